@@ -1,0 +1,74 @@
+"""The sliding window that convolutions and pools share."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bittrue.errors import require
+
+LARGEST_EXTENT = 1 << 16
+
+
+@dataclass(frozen=True)
+class Window:
+    """Each tuple has one entry for each spatial axis: one, two, or none for a dense layer.
+
+    `same` replaces the pads with those that give `ceil(size / stride)` outputs; an odd one goes
+    to the `upper` or the `lower` end. `ceil_mode` keeps a last window that overhangs the pads.
+    """
+
+    kernel: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
+    dilations: tuple[int, ...] = ()
+    pads: tuple[tuple[int, int], ...] = ()
+    same: Literal["upper", "lower"] | None = None
+    ceil_mode: bool = False
+
+    def __post_init__(self) -> None:
+        lengths = {len(part) for part in (self.kernel, self.strides, self.dilations, self.pads)}
+        require(
+            len(lengths) == 1 and self.rank <= 2, f"{self} needs the same 0 to 2 axes throughout"
+        )
+        steps = (*self.kernel, *self.strides, *self.dilations, *self.spans)
+        require(all(1 <= n <= LARGEST_EXTENT for n in steps), f"{self} has a size out of range")
+        pads = (n for pair in self.pads for n in pair)
+        require(all(0 <= n <= LARGEST_EXTENT for n in pads), f"{self} has a pad out of range")
+
+    @property
+    def rank(self) -> int:
+        return len(self.kernel)
+
+    @property
+    def spans(self) -> tuple[int, ...]:
+        """The input positions from a window's first tap to its last."""
+        return tuple((k - 1) * d + 1 for k, d in zip(self.kernel, self.dilations, strict=True))
+
+    def padding(self, sizes: tuple[int, ...]) -> tuple[tuple[int, int], ...]:
+        """The (before, after) pads on a map of these sizes."""
+        if self.same is None:
+            return self.pads
+        pads = []
+        for size, span, stride in zip(sizes, self.spans, self.strides, strict=True):
+            total = max((size - 1) // stride * stride + span - size, 0)
+            before = total // 2 if self.same == "upper" else total - total // 2
+            pads.append((before, total - before))
+        return tuple(pads)
+
+    def output_sizes(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
+        counts = []
+        for size, span, stride, (before, after) in zip(
+            sizes, self.spans, self.strides, self.padding(sizes), strict=True
+        ):
+            room = before + size + after - span
+            count = (room + (stride - 1 if self.ceil_mode else 0)) // stride + 1
+            if self.ceil_mode and (count - 1) * stride >= before + size:
+                count -= 1  # a window may not start past the map
+            require(count >= 1, f"a map of size {sizes} is smaller than its window {self.kernel}")
+            counts.append(count)
+        return tuple(counts)
+
+    def planar(self) -> "Window":
+        """The same window on two axes, the missing ones first and of size 1."""
+        ones, none = (1,) * (2 - self.rank), ((0, 0),) * (2 - self.rank)
+        parts = (ones + part for part in (self.kernel, self.strides, self.dilations))
+        kernel, strides, dilations = parts
+        return Window(kernel, strides, dilations, none + self.pads, self.same, self.ceil_mode)
