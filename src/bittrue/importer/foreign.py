@@ -1,0 +1,76 @@
+"""Gathering the nodes that stay in float into segments."""
+
+from collections.abc import Sequence
+
+import onnx_ir as ir
+
+from bittrue.errors import require
+from bittrue.importer.nodes import Foreign, Node
+from bittrue.importer.submodel import boundary, submodel
+from bittrue.importer.values import label, name_of, shape_of, with_ancestors
+
+
+def is_auxiliary(value: ir.Value) -> bool:
+    """Sizes, indices and masks never leave a segment: each one that needs them computes them."""
+    return value.type is not None and value.type != ir.TensorType(ir.DataType.FLOAT)
+
+
+def gather_segments(model: ir.Model, steps: Sequence[Node | ir.Node]) -> list[Node]:
+    """Order the steps so that the ONNX nodes among them form few segments.
+
+    While a segment is open, a lowered node goes before it unless it needs the segment's results.
+    The segment closes at the first ONNX node that needs one of those waiting nodes.
+    """
+    ordered: list[Node] = []
+    members: list[ir.Node] = []
+    waiting: list[Node] = []
+    for step in steps:
+        late = {name for node in waiting for name in node.outputs}
+        if isinstance(step, Node):
+            results = {value.name for node in members for value in node.outputs}
+            (waiting if (late | results) & set(step.inputs) else ordered).append(step)
+            continue
+        if late & {value.name for value in boundary(_completed(model, [step]))}:
+            ordered += [_segment(model, members), *waiting]
+            members, waiting = [], []
+        members.append(step)
+    return [*ordered, _segment(model, members), *waiting] if members else ordered
+
+
+def _completed(model: ir.Model, members: Sequence[ir.Node]) -> list[ir.Node]:
+    return with_ancestors(model.graph, members, through=is_auxiliary)
+
+
+def _segment(model: ir.Model, members: Sequence[ir.Node]) -> Foreign:
+    nodes = _completed(model, members)
+    inputs = [value for value in boundary(nodes) if value.const_value is None]
+    floats = [value for node in members for value in node.outputs if not is_auxiliary(value)]
+    outputs = [value for value in floats if value.is_graph_output() or _leaves(value, members)]
+    for value in outputs:
+        require(
+            value.type is not None and shape_of(value) is not None,
+            f"the shape of {value.name} cannot be inferred; declare it in the model's value_info, "
+            "or keep the nodes that read it in float too",
+        )
+    return Foreign(
+        name=name_of(members[0]),
+        merged=tuple(map(name_of, members[1:])),
+        inputs=tuple(map(name_of, inputs)),
+        outputs=tuple(map(name_of, outputs)),
+        onnx=submodel(model, nodes, outputs).SerializeToString(),
+        operators=tuple(map(label, nodes)),
+    )
+
+
+def _leaves(value: ir.Value, members: Sequence[ir.Node]) -> bool:
+    """Whether a node that is not a member needs the value, at once or through auxiliary ones."""
+    return any(
+        reader not in members
+        and (not is_plumbing(reader) or any(_leaves(v, members) for v in reader.outputs))
+        for reader in value.consumers()
+    )
+
+
+def is_plumbing(node: ir.Node) -> bool:
+    """Whether the node computes auxiliary values only."""
+    return all(is_auxiliary(value) for value in node.outputs if value.name)

@@ -1,0 +1,104 @@
+"""An ONNX model, as a float graph and as something to run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import onnx
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from bittrue.files import PathLike
+from bittrue.importer.batch import declared_batch, require_independent_samples, set_batch_to_one
+from bittrue.importer.constants import fold_constants
+from bittrue.importer.fuse import fuse
+from bittrue.importer.lower import lower
+from bittrue.importer.names import name_nodes
+from bittrue.importer.no_ops import remove_no_ops
+from bittrue.importer.nodes import FloatGraph, Shape
+from bittrue.importer.ports import declared_shape, input_ports, output_port
+from bittrue.importer.precision import convert_to_float32, require_finite_weights
+from bittrue.importer.session import Arrays
+from bittrue.importer.source import read_model
+from bittrue.importer.submodel import evaluator
+from bittrue.importer.values import name_of, shape_of, with_ancestors
+
+
+class FloatModel:
+    """Nodes whose names match a pattern in `keep_float` become `Foreign` segments."""
+
+    def __init__(self, source: PathLike | onnx.ModelProto, keep_float: Sequence[str] = ()) -> None:
+        model = self._model = read_model(source)
+        name_nodes(model.graph)
+        self.node_names = tuple(map(name_of, model.graph))
+        convert_to_float32(model)
+        inputs = input_ports(model.graph)
+        declared = {value.name: declared_shape(value) for value in model.graph.outputs}
+
+        self._batch = declared_batch(inputs)
+        self._original = None if self._batch == 1 else model.clone()  # shares the tensors
+        set_batch_to_one(model, self._batch)
+        fold_constants(model)
+        remove_no_ops(model)
+        require_finite_weights(model.graph)
+
+        self._values = ir.convenience.create_value_mapping(model.graph, include_subgraphs=False)
+        outputs = tuple(
+            output_port(self._values[name or ""], shape, inputs[0])
+            for name, shape in declared.items()
+        )
+        nodes, self._views = lower(model, keep_float)
+        written = [name for node in nodes for name in node.outputs]
+        shapes = {name: self._shape(name) for name in [port.name for port in inputs] + written}
+        nodes = fuse(nodes, [port.name for port in outputs], shapes)
+        left = [port.name for port in inputs] + [name for node in nodes for name in node.outputs]
+        self.graph = FloatGraph(
+            inputs=inputs,
+            outputs=outputs,
+            nodes=tuple(nodes),
+            shapes={name: shapes[name] for name in left},
+            metadata=dict(model.metadata_props),
+            description=_description(model),
+        )
+
+    def runner(self, tensors: Sequence[str]) -> Callable[[Mapping[str, NDArray[Any]]], Arrays]:
+        """A function from one sample's inputs to these tensors of the graph, in float."""
+        sources = {
+            name: self._views[name].source if name in self._views else name for name in tensors
+        }
+        values = [self._values[name] for name in dict.fromkeys(sources.values())]
+        producers = {value: node for value in values if (node := value.producer()) is not None}
+        nodes = with_ancestors(self._model.graph, producers.values())
+        evaluate = evaluator(self._model, nodes, list(producers), threads=None) if nodes else None
+
+        def run(sample: Mapping[str, NDArray[Any]]) -> Arrays:
+            found = {**sample, **(evaluate(sample) if evaluate else {})}
+            return {
+                name: found[name]
+                if name == source
+                else found[source].reshape(self._views[name].shape)
+                for name, source in sources.items()
+            }
+
+        return run
+
+    def check_batch(self, sample: Mapping[str, NDArray[Any]]) -> None:
+        """Raise `Error` unless a batch gives the same results as its samples one at a time."""
+        if self._original is not None:
+            require_independent_samples(self._original, self._model, self._batch, sample)
+
+    def _shape(self, name: str) -> Shape:
+        if name in self._views:
+            return tuple(None if size < 0 else size for size in self._views[name].shape)
+        return shape_of(self._values[name]) or ()
+
+
+def _description(model: ir.Model) -> dict[str, str]:
+    """The fields of ONNX Runtime's ModelMetadata."""
+    return {
+        "producer_name": model.producer_name or "",
+        "graph_name": model.graph.name or "",
+        "domain": model.domain or "",
+        "description": model.doc_string or "",
+        "graph_description": model.graph.doc_string or "",
+        "version": str(model.model_version or 0),
+    }

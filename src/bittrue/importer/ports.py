@@ -1,0 +1,48 @@
+"""The model's inputs and outputs."""
+
+import onnx_ir as ir
+
+from bittrue.errors import require
+from bittrue.importer.nodes import Port
+from bittrue.importer.values import name_of, shape_of
+
+
+def input_ports(graph: ir.Graph) -> tuple[Port, ...]:
+    require(graph.inputs, "the model has no inputs")
+    for value in graph.inputs:
+        require(
+            value.type == ir.TensorType(ir.DataType.FLOAT),
+            f"the input {value.name} has the type {value.type}, but only float inputs can be "
+            "quantized; export the model with the conversion to float left outside",
+        )
+        require(
+            shape_of(value),
+            f"the input {value.name} declares no axes; export the model with its input shapes, "
+            "the batch axis first",
+        )
+    return tuple(Port(name_of(value), declared_shape(value)) for value in graph.inputs)
+
+
+def declared_shape(value: ir.Value) -> tuple[int | str | None, ...]:
+    """Empty where the model declares none."""
+    return tuple(
+        size.value if isinstance(size, ir.SymbolicDim) else size if size > 0 else None
+        for size in value.shape or ()
+    )
+
+
+def output_port(value: ir.Value, declared: tuple[int | str | None, ...], first: Port) -> Port:
+    """The declared shape, or failing that the inferred one with the first input's batch axis."""
+    require(
+        value.const_value is None,
+        f"the output {value.name} is a constant; remove it from the model's outputs",
+    )
+    require(
+        value.type == ir.TensorType(ir.DataType.FLOAT),
+        f"the output {value.name} has the type {value.type}, but only float outputs are "
+        "supported; export the model without the step that converts it",
+    )
+    inferred = shape_of(value) or ()
+    if len(declared) != len(inferred):
+        declared = first.shape[:1] + inferred[1:] if inferred[:1] == (1,) else inferred
+    return Port(name_of(value), declared)

@@ -1,0 +1,89 @@
+"""Float execution in ONNX Runtime."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from bittrue.errors import Error, require
+from bittrue.files import PathLike
+from bittrue.importer.signatures import require_onnx_file
+
+Arrays = dict[str, NDArray[Any]]
+
+FATAL_ONLY = 4  # a lesser fault reaches the user as an Error, and needs no log line too
+FLOAT_TYPES = {
+    "tensor(float16)": "float16",
+    "tensor(float)": "float32",
+    "tensor(double)": "float64",
+}
+
+
+def float_session(
+    model: bytes | PathLike, threads: int | None = None, *, spin: bool = True
+) -> onnxruntime.InferenceSession:
+    """A CPU session. Without `spin`, its idle threads leave the cores to other code at once."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = FATAL_ONLY
+    options.intra_op_num_threads = threads or 0
+    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
+    options.add_session_config_entry("session.allow_released_opsets_only", "0")
+    label = "the float model"
+    if not isinstance(model, bytes):
+        require_onnx_file(model)
+        model = label = os.fspath(model)
+    try:
+        return onnxruntime.InferenceSession(
+            model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception as error:  # its exceptions share no other base
+        raise Error(f"ONNX Runtime cannot load {label}: {error}") from error
+
+
+def run_session(session: onnxruntime.InferenceSession, feeds: Mapping[str, NDArray[Any]]) -> Arrays:
+    """Every output, by name."""
+    try:
+        results = session.run(None, feeds)
+    except Exception as error:
+        raise Error(f"ONNX Runtime cannot run the float model: {error}") from error
+    return dict(zip((port.name for port in session.get_outputs()), results, strict=True))
+
+
+class FloatReference:
+    """An ONNX file, run on float32 batches of any size whatever type and batch it declares."""
+
+    def __init__(self, path: PathLike, threads: int | None = None) -> None:
+        self.session = float_session(path, threads)
+        inputs = self.session.get_inputs()
+        self._types = {port.name: FLOAT_TYPES.get(port.type) for port in inputs}
+        batches = (port.shape[0] for port in inputs if port.shape)
+        self._batch = next((size for size in batches if isinstance(size, int) and size > 0), None)
+
+    def run(self, feeds: Mapping[str, NDArray[Any]]) -> Arrays:
+        require(
+            feeds.keys() == self._types.keys(),
+            f"the float model takes the inputs {list(self._types)}, not {list(feeds)}",
+        )
+        counts = {len(array) for array in feeds.values()}
+        require(len(counts) == 1 and 0 not in counts, "the inputs need one batch size, above 0")
+        count = counts.pop()
+        batch = self._batch or count
+        chunks = [
+            self._run_chunk(feeds, range(start, min(start + batch, count)), batch)
+            for start in range(0, count, batch)
+        ]
+        return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+    def _run_chunk(
+        self, feeds: Mapping[str, NDArray[Any]], rows: Sequence[int], batch: int
+    ) -> Arrays:
+        filled = np.resize(rows, batch)  # a short last chunk repeats its samples
+        chunk = {name: np.asarray(feeds[name][filled], kind) for name, kind in self._types.items()}
+        kept = slice(len(rows) if len(rows) < batch else None)
+        return {
+            name: (array.astype(np.float32) if array.dtype.kind == "f" else array)[kept]
+            for name, array in run_session(self.session, chunk).items()
+        }

@@ -1,0 +1,125 @@
+"""Reading an ONNX model into a graph that owns its tensors."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from onnx_ir.passes.common import InlinePass
+
+from bittrue.errors import Error, require
+from bittrue.files import PathLike
+from bittrue.importer.signatures import read_head, require_onnx_file
+from bittrue.importer.values import label, reads
+
+OLDEST_OPSET = 7  # before it, broadcasting followed other rules
+
+
+def read_model(source: PathLike | onnx.ModelProto) -> ir.Model:
+    """The model with its functions inlined, its nodes in order and its tensors in NumPy.
+
+    The result keeps no part of the protobuf, so that is neither changed nor held in memory.
+    """
+    if isinstance(source, onnx.ModelProto):
+        proto, origin, folder = source, "the ModelProto", None
+    else:
+        proto, origin, folder = _parse(source), str(source), Path(source).absolute().parent
+    require(
+        proto.graph.output and proto.opset_import,
+        f"{origin} has no outputs or no opset: it is cut off, or not an ONNX model",
+    )
+    try:
+        model = ir.from_proto(proto)
+        InlinePass()(model)
+        _load_tensors(model, folder)
+        model.graph.sort()
+    except (ir.serde.SerdeError, ir.passes.PassError, ValueError, TypeError) as error:
+        raise Error(f"{origin} is not a valid ONNX model: {error.__cause__ or error}") from error
+    opset = model.opset_imports.get("", 0)
+    require(
+        opset >= OLDEST_OPSET,
+        f"{origin} uses ONNX opset {opset}; convert it to {OLDEST_OPSET} or later "
+        "with onnx.version_converter",
+    )
+    # Old exporters list the weights among the inputs too.
+    inputs = [value for value in model.graph.inputs if not value.is_initializer()]
+    model.graph.inputs.clear()
+    model.graph.inputs.extend(inputs)
+    _require_defined(model.graph)
+    return model
+
+
+def _parse(path: PathLike) -> onnx.ModelProto:
+    require(
+        isinstance(path, str) or hasattr(path, "__fspath__"),
+        f"the model must be a path or an onnx.ModelProto, not {type(path).__name__}",
+    )
+    require_onnx_file(path)
+    try:
+        return onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError as error:
+        raise Error(
+            f"{path} is cut off, or not an ONNX model; download or export it again"
+        ) from error
+
+
+def _load_tensors(model: ir.Model, folder: Path | None) -> None:
+    for graph in model.graphs():
+        for value in graph.initializers.values():
+            assert value.const_value is not None
+            value.const_value = _load(value.const_value, folder)
+    for node, attribute in _tensor_attributes(model):
+        tensor = _load(attribute.as_tensor(), folder)
+        node.attributes[attribute.name] = ir.AttrTensor(attribute.name, tensor)
+
+
+def _tensor_attributes(model: ir.Model) -> Iterator[tuple[ir.Node, ir.Attr]]:
+    for node in model.graph.all_nodes():
+        for attribute in list(node.attributes.values()):
+            if attribute.type == ir.AttributeType.TENSOR:
+                yield node, attribute
+
+
+def _load(tensor: ir.TensorProtocol, folder: Path | None) -> ir.TensorProtocol:
+    if tensor.dtype == ir.DataType.STRING:
+        return tensor
+    if not isinstance(tensor, ir.ExternalTensor):
+        return ir.Tensor(tensor.numpy(), tensor.dtype, name=tensor.name)
+    if folder is None:
+        raise Error(
+            f"the ModelProto keeps {tensor.name} in the external data file {tensor.location}; "
+            "pass the model's path, or load it with its external data"
+        )
+    path = folder / tensor.location
+    require(
+        path.resolve().is_relative_to(folder.resolve()),
+        f"the model's external data {tensor.location} lies outside its folder {folder}; "
+        "copy the model and its data into one folder, as plain files",
+    )
+    require(
+        path.exists(),
+        f"the model's external data {path} is missing; keep it beside the .onnx file",
+    )
+    read_head(path, "the model's external data")
+    offset = tensor.offset or 0
+    require(
+        0 <= offset <= path.stat().st_size - tensor.nbytes,
+        f"the model's external data {path} is cut off; download or export it again",
+    )
+    # Read, not mapped: a map holds a file descriptor for each tensor.
+    array = np.fromfile(path, np.uint8, tensor.nbytes, offset=offset)
+    if tensor.dtype.bitwidth < 8:
+        return ir.PackedTensor(array, tensor.dtype, shape=tensor.shape, name=tensor.name)
+    elements = array.view(tensor.dtype.numpy()).reshape(tensor.shape.numpy())
+    return ir.Tensor(elements, tensor.dtype, name=tensor.name)
+
+
+def _require_defined(graph: ir.Graph) -> None:
+    uses = [(label(node), value) for node in graph for value in reads(node)]
+    for reader, value in uses + [("the list of outputs", value) for value in graph.outputs]:
+        require(
+            value.producer() or value.is_initializer() or value.is_graph_input(),
+            f"{reader} names the tensor {value.name}, which the model never defines",
+        )

@@ -1,0 +1,69 @@
+"""Questions about the nodes and values of an ONNX graph."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from bittrue.importer.nodes import Shape
+
+
+def operator_of(node: ir.Node) -> str:
+    """The type, with its domain unless that is ONNX's own."""
+    return f"{node.domain}.{node.op_type}" if node.domain else node.op_type
+
+
+def label(node: ir.Node) -> str:
+    return f"{operator_of(node)} ({node.name})"
+
+
+def name_of(item: ir.Node | ir.Value) -> str:
+    return item.name or ""
+
+
+def attribute(node: ir.Node, name: str, default: Any = None) -> Any:
+    return node.attributes[name].value if name in node.attributes else default
+
+
+def input_at(node: ir.Node, index: int) -> ir.Value | None:
+    return node.inputs[index] if index < len(node.inputs) else None
+
+
+def constant_of(value: ir.Value | None) -> NDArray[Any] | None:
+    return None if value is None or value.const_value is None else value.const_value.numpy()
+
+
+def shape_of(value: ir.Value | None) -> Shape | None:
+    """None where even the rank is unknown. Some exporters write a free size as -1."""
+    if value is None or value.shape is None:
+        return None
+    return tuple(size if isinstance(size, int) and size >= 0 else None for size in value.shape)
+
+
+def is_needed(value: ir.Value) -> bool:
+    return bool(value.uses()) or value.is_graph_output()
+
+
+def reads(node: ir.Node) -> list[ir.Value]:
+    """The node's inputs, and the values that its subgraphs take from outside."""
+    values = [value for value in node.inputs if value is not None]
+    for body in node.attributes.values():
+        if body.type == ir.AttributeType.GRAPH:
+            inner = (value for each in body.as_graph().all_nodes() for value in each.inputs)
+            values += [value for value in inner if value and value.graph is node.graph]
+    return list(dict.fromkeys(values))
+
+
+def with_ancestors(
+    graph: ir.Graph,
+    nodes: Iterable[ir.Node],
+    through: Callable[[ir.Value], bool] = lambda value: True,
+) -> list[ir.Node]:
+    """The nodes and all that they depend on `through` the chosen values, in the graph's order."""
+    found = set(nodes)
+    for node in reversed(graph):
+        if node in found:
+            producers = (value.producer() for value in reads(node) if through(value))
+            found.update(producer for producer in producers if producer is not None)
+    return [node for node in graph if node in found]
