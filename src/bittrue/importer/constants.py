@@ -37,6 +37,7 @@ def fold_constants(model: ir.Model) -> None:
     for node in list(model.graph):
         try:
             _pin_target(model.graph, node, sizes)
+            _spell_out_cast(node)
             spell_out_pads(node)
             infer_outputs(model, node)
             results = _evaluate(model, node, sizes)
@@ -66,6 +67,15 @@ def _pin_target(graph: ir.Graph, node: ir.Node, sizes: Sizes) -> None:
     value = input_at(node, 1)
     if operator_of(node) == "Reshape" and value in sizes and (sizes[value] < 0).sum() == 1:
         set_target(graph, node, np.maximum(sizes[value], -1))
+
+
+def _spell_out_cast(node: ir.Node) -> None:
+    """CastLike takes only the type of its second input, so it must not wait for the values."""
+    like = input_at(node, 1)
+    if operator_of(node) == "CastLike" and like is not None and like.dtype is not None:
+        node.op_type = "Cast"
+        node.attributes["to"] = ir.AttrInt64("to", like.dtype.value)
+        node.resize_inputs(1)
 
 
 def _evaluate(model: ir.Model, node: ir.Node, sizes: Sizes) -> list[NDArray[Any]] | None:

@@ -15,6 +15,7 @@ from bittrue.importer.lower import lower
 from bittrue.importer.names import name_nodes
 from bittrue.importer.no_ops import remove_no_ops
 from bittrue.importer.nodes import FloatGraph, Shape
+from bittrue.importer.opset import settle_opset
 from bittrue.importer.ports import declared_shape, input_ports, output_port
 from bittrue.importer.precision import convert_to_float32, require_finite_weights
 from bittrue.importer.session import Arrays
@@ -28,6 +29,7 @@ class FloatModel:
 
     def __init__(self, source: PathLike | onnx.ModelProto, keep_float: Sequence[str] = ()) -> None:
         model = self._model = read_model(source)
+        settle_opset(model)
         name_nodes(model.graph)
         self.node_names = tuple(map(name_of, model.graph))
         convert_to_float32(model)

@@ -102,6 +102,6 @@ def reshape_target(shape: Shape) -> tuple[int, ...]:
 def _tensor(value: ir.Value | None) -> Tensor:
     shape = shape_of(value)
     if value is None or shape is None:
-        raise UnsupportedError("the rank of a tensor is unknown")
+        raise UnsupportedError("the model declares no shape for a tensor, and none can be inferred")
     supported(value.dtype == ir.DataType.FLOAT, f"{value.name} is not a float tensor")
     return Tensor(name_of(value), shape)

@@ -32,7 +32,7 @@ def declared_shape(value: ir.Value) -> tuple[int | str | None, ...]:
 
 
 def output_port(value: ir.Value, declared: tuple[int | str | None, ...], first: Port) -> Port:
-    """The declared shape, or failing that the inferred one with the first input's batch axis."""
+    """The inferred shape, since a declared one can be stale, with its names for free sizes."""
     require(
         value.const_value is None,
         f"the output {value.name} is a constant; remove it from the model's outputs",
@@ -42,7 +42,12 @@ def output_port(value: ir.Value, declared: tuple[int | str | None, ...], first: 
         f"the output {value.name} has the type {value.type}, but only float outputs are "
         "supported; export the model without the step that converts it",
     )
-    inferred = shape_of(value) or ()
-    if len(declared) != len(inferred):
-        declared = first.shape[:1] + inferred[1:] if inferred[:1] == (1,) else inferred
-    return Port(name_of(value), declared)
+    shape: list[int | str | None] = list(shape_of(value) or ())
+    if shape[:1] == [1]:
+        shape[0] = first.shape[0]
+    if len(declared) == len(shape):
+        pairs = zip(declared, shape, strict=True)
+        shape = [
+            old if isinstance(old, str) and not isinstance(new, int) else new for old, new in pairs
+        ]
+    return Port(name_of(value), tuple(shape))

@@ -30,7 +30,6 @@ def float_session(
     options.log_severity_level = FATAL_ONLY
     options.intra_op_num_threads = threads or 0
     options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
-    options.add_session_config_entry("session.allow_released_opsets_only", "0")
     label = "the float model"
     if not isinstance(model, bytes):
         require_onnx_file(model)

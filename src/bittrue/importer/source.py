@@ -1,5 +1,6 @@
 """Reading an ONNX model into a graph that owns its tensors."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,8 +14,6 @@ from bittrue.errors import Error, require
 from bittrue.files import PathLike
 from bittrue.importer.signatures import read_head, require_onnx_file
 from bittrue.importer.values import label, reads
-
-OLDEST_OPSET = 7  # before it, broadcasting followed other rules
 
 
 def read_model(source: PathLike | onnx.ModelProto) -> ir.Model:
@@ -37,12 +36,6 @@ def read_model(source: PathLike | onnx.ModelProto) -> ir.Model:
         model.graph.sort()
     except (ir.serde.SerdeError, ir.passes.PassError, ValueError, TypeError) as error:
         raise Error(f"{origin} is not a valid ONNX model: {error.__cause__ or error}") from error
-    opset = model.opset_imports.get("", 0)
-    require(
-        opset >= OLDEST_OPSET,
-        f"{origin} uses ONNX opset {opset}; convert it to {OLDEST_OPSET} or later "
-        "with onnx.version_converter",
-    )
     # Old exporters list the weights among the inputs too.
     inputs = [value for value in model.graph.inputs if not value.is_initializer()]
     model.graph.inputs.clear()
@@ -53,7 +46,7 @@ def read_model(source: PathLike | onnx.ModelProto) -> ir.Model:
 
 def _parse(path: PathLike) -> onnx.ModelProto:
     require(
-        isinstance(path, str) or hasattr(path, "__fspath__"),
+        isinstance(path, str | os.PathLike),
         f"the model must be a path or an onnx.ModelProto, not {type(path).__name__}",
     )
     require_onnx_file(path)
