@@ -1,0 +1,53 @@
+"""Scaling an integer by `multiplier / 2^shift`, with one rounding."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bittrue.arith.lanes import Array, Integers, Lanes, bit_length
+from bittrue.errors import require
+
+MULTIPLIER_BITS = 24  # so that a multiplier is also a float32
+LONGEST_SHIFT = 62
+LARGEST_PRODUCT = 2**62 - 1  # leaves room in an int64 for the rounding's half
+
+
+def split_multiplier(real: ArrayLike) -> tuple[Integers, Integers]:
+    """The `M` below 2^24 and the `s` in 1..62 that bring `M / 2^s` nearest to a real."""
+    reals = np.asarray(real, np.float64)
+    require(np.all(np.abs(reals) < 2**23 - 1), "a multiplier must be finite and below 2^23 - 1")
+    exponent = np.frexp(reals * (1 + 2.0**-25))[1].astype(np.int64)  # as it is once rounded
+    shift = np.minimum(MULTIPLIER_BITS - exponent, LONGEST_SHIFT).clip(1)
+    largest = 2**MULTIPLIER_BITS - 1
+    return np.rint(np.ldexp(reals, shift)).clip(-largest, largest).astype(np.int64), shift
+
+
+def shift_half_even(value: Lanes, shift: Lanes) -> Lanes:
+    """`value / 2^shift` to the nearest integer, ties to even. The shift is at least 1."""
+    return (value + ((1 << (shift - 1)) - 1) + ((value >> shift) & 1)) >> shift
+
+
+def shift_half_up(value: Lanes, shift: Lanes) -> Lanes:
+    """`value / 2^shift` to the nearest integer, ties toward plus infinity."""
+    return (value + ((1 << shift) >> 1)) >> shift
+
+
+def scale(total: Lanes, multiplier: Lanes, shift: Lanes) -> Lanes:
+    return shift_half_even(total * multiplier, shift)
+
+
+def mean_multiplier(multiplier: Lanes, shift: Lanes, count: Lanes) -> tuple[Lanes, Lanes]:
+    """The multiplier and shift that also divide by `count`. A power of two divides exactly."""
+    extra = bit_length(count) - 1
+    reciprocal = ((1 << (extra + MULTIPLIER_BITS)) + (count >> 1)) // count
+    return shift_half_up(multiplier * reciprocal, MULTIPLIER_BITS), shift + extra
+
+
+def float_form_is_exact(magnitude: Array, multiplier: Array, shift: Array, bits: int) -> bool:
+    """Whether `fma(float(sum), m, 1.5 * 2^23)` gives `scale`'s codes for sums up to `magnitude`.
+
+    A sum must convert to float32 exactly, or saturate whichever way it rounds. The result must
+    stay positive, so that its bits are ordered as integers.
+    """
+    real = np.ldexp(multiplier.astype(np.float64), -shift)
+    converts = (magnitude <= 2**24) | (real >= 2.0 ** (bits - 24))
+    return bool(np.all(converts & (magnitude * real < 2**23)))

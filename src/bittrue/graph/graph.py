@@ -1,0 +1,97 @@
+"""The integer graph of one sample, which alone decides every output bit."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from bittrue.arith.lanes import Array
+from bittrue.errors import Error, require
+from bittrue.graph.foreign import FloatSegment
+from bittrue.graph.operator import Operator
+from bittrue.graph.tensor import LARGEST_TENSOR, Shape, Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A batch is samples joined along axis 0, and each runs by itself."""
+
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    operators: tuple[Operator, ...]  # in the order of execution
+
+    def __post_init__(self) -> None:
+        require(self.inputs and self.outputs, "a graph needs an input and an output")
+        known = set(self.inputs)
+        for operator in self.operators:
+            for tensor in operator.inputs:
+                require(
+                    tensor in known, f"{operator.name!r} reads {tensor.name!r} before it exists"
+                )
+            known.update(operator.outputs)
+        names = [tensor.name for tensor in self.tensors]
+        require(len(set(names)) == len(names), "two tensors have one name")
+        require(known.issuperset(self.outputs), "no layer gives one of the outputs")
+        for tensor in self.inputs:
+            require(tensor.shape and tensor.shape[0], f"input {tensor.name!r} has no batch axis")
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [*self.inputs, *(tensor for op in self.operators for tensor in op.outputs)]
+
+    @property
+    def float_segments(self) -> list[FloatSegment]:
+        return [operator for operator in self.operators if isinstance(operator, FloatSegment)]
+
+    @property
+    def has_free_sizes(self) -> bool:
+        return any(None in tensor.shape for tensor in self.inputs)
+
+    def split(self, batches: Sequence[Array]) -> Iterator[list[Array]]:
+        """Each sample of a batch."""
+        sizes = [tensor.shape[0] or 1 for tensor in self.inputs]
+        for index in range(len(batches[0]) // sizes[0]):
+            yield [
+                batch[index * n : (index + 1) * n] for batch, n in zip(batches, sizes, strict=True)
+            ]
+
+    def bind(self, input_shapes: Sequence[Shape]) -> dict[Tensor, Shape]:
+        """Every tensor's shape, with every size-dependent bound proven. Integer graphs only."""
+        shapes: dict[Tensor, Shape] = {}
+
+        def record(tensor: Tensor, shape: Shape) -> None:
+            require(
+                tensor.admits(shape), f"{tensor.name!r} needs shape {tensor.shape}, not {shape}"
+            )
+            require(
+                math.prod(shape) <= LARGEST_TENSOR,
+                f"{tensor.name!r} of shape {shape} is past the limit of 2^30 values in a sample",
+            )
+            shapes[tensor] = shape
+
+        for tensor, shape in zip(self.inputs, input_shapes, strict=True):
+            record(tensor, shape)
+        for operator in self.operators:
+            try:
+                record(operator.output, operator.bind(*(shapes[t] for t in operator.inputs)))
+            except Error as error:
+                raise Error(f"layer {operator.name!r}: {error}") from None
+        return shapes
+
+    def segments(self) -> list["Graph | FloatSegment"]:
+        """The float segments, and the integer graphs between them."""
+        parts: list[Graph | FloatSegment] = []
+        last_reader = {t: index for index, op in enumerate(self.operators) for t in op.inputs}
+        last_reader |= dict.fromkeys(self.outputs, len(self.operators))
+        end = 0
+        for is_float, group in groupby(self.operators, lambda op: isinstance(op, FloatSegment)):
+            operators = tuple(group)
+            end += len(operators)
+            if is_float:
+                parts += [op for op in operators if isinstance(op, FloatSegment)]
+                continue
+            made = dict.fromkeys(op.output for op in operators)
+            inputs = dict.fromkeys(t for op in operators for t in op.inputs if t not in made)
+            outputs = tuple(tensor for tensor in made if last_reader.get(tensor, 0) >= end)
+            parts.append(Graph(tuple(inputs), outputs, operators))
+        return parts

@@ -1,0 +1,70 @@
+"""Maximum and mean over windows."""
+
+import math
+from dataclasses import dataclass
+
+from bittrue.arith.rounding import LONGEST_SHIFT
+from bittrue.errors import require
+from bittrue.graph.operator import ACTIVATIONS, CODES, Clamp, Operator, Rescale, require_width
+from bittrue.graph.tensor import Shape
+from bittrue.graph.window import Window
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pool(Operator):
+    window: Window | None  # None is the whole map
+
+    def check(self) -> None:
+        self.require_like_output(self.input)
+        spatial = len(self.input.shape) - 2
+        require(
+            spatial in (1, 2) and self.input.axis == 1 and self.input.shape[0] == 1,
+            "its input must be one sample with channels on axis 1, and one or two spatial axes",
+        )
+        require(self.window is None or self.window.rank == spatial, "its window has another rank")
+
+    def bind(self, *shapes: Shape) -> Shape:
+        sizes = shapes[0][2:]
+        if self.window is None:
+            return (*shapes[0][:2], *[1] * len(sizes))
+        return (*shapes[0][:2], *self.window.output_sizes(sizes))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MaxPool(Pool):
+    """The greatest code. Padding is ignored; a window that holds nothing else gives code 0."""
+
+    def check(self) -> None:
+        self.require_types([ACTIVATIONS], (self.input.dtype,) if self.inputs else ())
+        super().check()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AveragePool(Pool):
+    """The sum of centred codes, rescaled by `mean_multiplier` for the window's count.
+
+    The count is of the taps on the map, with those on its pads if `count_padding`; at least 1.
+    """
+
+    count_padding: bool
+    rescale: Rescale
+    clamp: Clamp
+
+    def check(self) -> None:
+        self.require_types([ACTIVATIONS], CODES)
+        super().check()
+        self.rescale.check(self.output.channels)
+        self.clamp.check(self.output)
+
+    def count(self, shape: Shape) -> int:
+        """The most codes in one sum."""
+        return math.prod(shape[2:] if self.window is None else self.window.kernel)
+
+    def bind(self, *shapes: Shape) -> Shape:
+        count = self.count(shapes[0])
+        sums = self.input.quantization.centred * count
+        require_width("the sum", sums, 64)
+        self.rescale.check_product(sums)
+        longest = int(self.rescale.shift.max()) + count.bit_length() - 1
+        require(longest <= LONGEST_SHIFT, f"its multiplier is too small for a mean of {count}")
+        return super().bind(*shapes)

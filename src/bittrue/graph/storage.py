@@ -1,0 +1,145 @@
+"""The model file: safetensors, with one JSON metadata key for the graph."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_origin
+
+import msgspec
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from bittrue.arith.lanes import Array
+from bittrue.errors import Error, require
+from bittrue.files import PathLike, replacing
+from bittrue.graph import OPERATORS
+from bittrue.graph.graph import Graph
+from bittrue.graph.tensor import FreeShape, Quantization, Tensor
+
+KEY = "bittrue"
+VERSION = 1
+NO_CHECKSUM = "0" * 64
+
+
+@dataclass
+class _Stamp:
+    version: int
+    checksum: str
+
+
+@dataclass
+class _Tensor:
+    name: str
+    shape: FreeShape
+    codes: Quantization | None
+
+
+@dataclass
+class _Header(_Stamp):
+    inputs: list[str]
+    outputs: list[str]
+    tensors: list[dict[str, Any]]
+    operators: list[dict[str, Any]]
+    about: dict[str, Any]
+
+
+def save(path: PathLike, graph: Graph, about: dict[str, Any]) -> None:
+    """Write a graph, and JSON-ready facts about its model."""
+    arrays: dict[str, Array] = {}
+
+    def refer(value: Tensor | Array) -> str:
+        if isinstance(value, Tensor):
+            return value.name
+        name = str(len(arrays))
+        arrays[name] = np.ascontiguousarray(value)
+        return name
+
+    def plain(value: object) -> Any:
+        return msgspec.to_builtins(value, enc_hook=refer)
+
+    header = _Header(
+        VERSION,
+        NO_CHECKSUM,
+        plain(graph.inputs),
+        plain(graph.outputs),
+        [plain(_Tensor(t.name, t.shape, t.codes)) for t in graph.tensors],
+        [{"type": type(operator).__name__, **plain(operator)} for operator in graph.operators],
+        about,
+    )
+    header.checksum = checksum(msgspec.json.encode(header).decode(), arrays)
+    content = safetensors.numpy.save(arrays, {KEY: msgspec.json.encode(header).decode()})
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def load(path: PathLike) -> tuple[Graph, dict[str, Any]]:
+    """Read and validate all of a file."""
+    try:
+        text, arrays = _read(Path(path))
+        stamp = msgspec.json.decode(text, type=_Stamp)
+        require(
+            stamp.version == VERSION,
+            f"it has format version {stamp.version}; upgrade bittrue, which reads {VERSION}",
+        )
+        intact = stamp.checksum == checksum(text.replace(stamp.checksum, NO_CHECKSUM, 1), arrays)
+        require(intact, "its checksum is wrong, so it was damaged or altered; copy it again")
+        header = msgspec.json.decode(text, type=_Header)
+        return _build(header, arrays), header.about
+    except (Error, msgspec.DecodeError, RecursionError) as error:
+        raise Error(f"cannot load {path}: {error}") from None
+
+
+def checksum(text: str, arrays: dict[str, Array]) -> str:
+    """SHA-256 of the header, its own checksum as zeros, and of the arrays in the order of names."""
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {list(array.shape)}".encode())
+        digest.update(array.tobytes() if array.ndim == 0 else array.data)
+    return digest.hexdigest()
+
+
+def _read(path: Path) -> tuple[str, dict[str, Array]]:
+    try:
+        with path.open("rb") as raw:
+            start = raw.read(32)
+        require(
+            not start.startswith(b"version https://git-lfs"),
+            "it is a Git LFS pointer; run git lfs pull",
+        )
+        require(
+            not start.startswith(b"PK\3\4"),
+            "it is a zip or PyTorch file; export to ONNX, then quantize that",
+        )
+        require(start[8:9] == b"{", "it is no model file; make one from ONNX with bittrue quantize")
+        with safetensors.safe_open(path, "numpy") as file:
+            text = (file.metadata() or {}).get(KEY)
+            require(text, "it holds tensors but no graph; make one with bittrue quantize")
+            names = file.keys()
+            return str(text), {name: file.get_tensor(name) for name in names}
+    except OSError as error:
+        raise Error(error.strerror or str(error)) from None
+    except (safetensors.SafetensorError, TypeError, AttributeError) as error:
+        raise Error(f"it is cut off or damaged ({error}); copy it again") from None
+
+
+def _build(header: _Header, arrays: dict[str, Array]) -> Graph:
+    tensors: dict[str, Tensor] = {}
+
+    def resolve(kind: type, name: object) -> Any:
+        table = arrays if (get_origin(kind) or kind) is np.ndarray else tensors
+        require(isinstance(name, str) and name in table, f"it refers to a missing {name!r}")
+        return table[str(name)]
+
+    for fields in header.tensors:
+        stored = msgspec.convert(fields, _Tensor, dec_hook=resolve)
+        tensors[stored.name] = Tensor(stored.name, stored.shape, stored.codes)
+    operators = []
+    for fields in header.operators:
+        kind = str(fields.get("type"))
+        require(kind in OPERATORS, f"operator {kind} is unknown; upgrade bittrue")
+        operators.append(msgspec.convert(fields, OPERATORS[kind], dec_hook=resolve))
+    inputs, outputs = (
+        tuple(resolve(Tensor, name) for name in names) for names in (header.inputs, header.outputs)
+    )
+    return Graph(inputs, outputs, tuple(operators))

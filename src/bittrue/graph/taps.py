@@ -1,0 +1,36 @@
+"""Which values of a map each window and each Winograd tile covers."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from bittrue.arith.lanes import Array
+from bittrue.arith.winograd import Tile
+from bittrue.graph.window import Window
+
+
+def window_taps(values: Array, window: Window, pad_value: int = 0) -> Iterator[Array]:
+    """For each kernel position in row-major order, the value under it at every output.
+
+    The window slides over the last axes. What overhangs the pads is zero.
+    """
+    sizes = values.shape[values.ndim - window.rank :]
+    counts, lead = window.output_sizes(sizes), [(0, 0)] * (values.ndim - window.rank)
+    padded = np.pad(values, [*lead, *window.padding(sizes)], constant_values=pad_value)
+    if window.ceil_mode:
+        padded = np.pad(padded, [*lead, *((0, stride - 1) for stride in window.strides)])
+    for tap in product(*map(range, window.kernel)):
+        axes = zip(tap, window.dilations, window.strides, counts, strict=True)
+        cuts = [slice(k * d, k * d + (n - 1) * s + 1, s) for k, d, s, n in axes]
+        yield padded[tuple([slice(None)] * len(lead) + cuts)]
+
+
+def tile_patches(values: Array, window: Window, tile: Tile) -> list[list[Array]]:
+    """For each position in a tile's input, the value there in every tile; zero off the map."""
+    sizes, span = values.shape[-2:], tile.span
+    axes = zip(window.padding(sizes), window.output_sizes(sizes), strict=True)
+    pads = tuple((before, after + -count % span) for (before, after), count in axes)
+    side = span + 2
+    taps = list(window_taps(values, Window((side, side), (span, span), (1, 1), pads)))
+    return [taps[first : first + side] for first in range(0, side * side, side)]

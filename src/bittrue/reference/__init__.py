@@ -1,0 +1,6 @@
+"""The integer graph in NumPy: the oracle for every other back end."""
+
+from bittrue.reference.executor import ReferenceExecutor
+from bittrue.reference.record import LayerTrace
+
+__all__ = ["LayerTrace", "ReferenceExecutor"]
