@@ -58,6 +58,13 @@ def test_a_file_cut_off_anywhere(tmp_path):
             FloatModel(path)
 
 
+def test_a_garbled_name(tmp_path):
+    path = tmp_path / "model.onnx"
+    path.write_bytes(small_resnet().SerializeToString().replace(b"Relu", b"Rel\xff"))
+    with pytest.raises(Error, match="not a valid ONNX model"):
+        FloatModel(path)
+
+
 def test_a_source_of_another_type():
     with pytest.raises(Error, match="not dict"):
         FloatModel({})

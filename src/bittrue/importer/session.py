@@ -83,6 +83,6 @@ class FloatReference:
         chunk = {name: np.asarray(feeds[name][filled], kind) for name, kind in self._types.items()}
         kept = slice(len(rows) if len(rows) < batch else None)
         return {
-            name: (array.astype(np.float32) if array.dtype.kind == "f" else array)[kept]
+            name: np.array(array, np.float32 if array.dtype.kind == "f" else None, ndmin=1)[kept]
             for name, array in run_session(self.session, chunk).items()
         }

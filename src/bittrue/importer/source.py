@@ -34,6 +34,8 @@ def read_model(source: PathLike | onnx.ModelProto) -> ir.Model:
         InlinePass()(model)
         _load_tensors(model, folder)
         model.graph.sort()
+        for node in model.graph:
+            ir.serde.serialize_node(node)  # parsing lets garbled names and attributes through
     except (ir.serde.SerdeError, ir.passes.PassError, ValueError, TypeError) as error:
         raise Error(f"{origin} is not a valid ONNX model: {error.__cause__ or error}") from error
     # Old exporters list the weights among the inputs too.
