@@ -11,7 +11,8 @@ from bittrue.files import PathLike
 # Spreadsheets and pandas also write 3 as "3.0" or "3,00".
 WHOLE_NUMBER = re.compile(r"([+-]?\d{1,9})(?:[.,]0{1,2})?")
 
-_SEPARATORS = ",;\t|"
+# The comma comes last, since files with another separator may have it in their numbers.
+_SEPARATORS = ";\t|,"
 
 
 class Row(NamedTuple):
