@@ -1,0 +1,39 @@
+"""`bittrue bench`."""
+
+from typing import Annotated
+
+import typer
+
+import bittrue
+from bittrue.cli.options import Against, Backend, Isa, Json, ModelFile, Threads, parse_size
+
+
+def command(
+    model: ModelFile,
+    batch: Annotated[int, typer.Option(metavar="N", help="Samples in each call.")] = 1,
+    against: Against = None,
+    size: Annotated[
+        str | None,
+        typer.Option(metavar="HxW", help="Height and width, where the model leaves them free."),
+    ] = None,
+    seconds: Annotated[float, typer.Option(metavar="S", help="How long each model runs.")] = 2.0,
+    backend: Backend = "cpu",
+    isa: Isa = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Time a model, alone or beside its float original."""
+    from bittrue.cli.printing import print_json
+    from bittrue.report import benchmark
+    from bittrue.report.progress import progress_bar
+    from bittrue.report.tables import benchmark_table
+    from bittrue.report.terminal import stdout
+
+    sides = parse_size("--size", size)
+    loaded = bittrue.load(model, backend=backend, isa=isa, threads=threads)
+    with progress_bar() as progress:
+        result = benchmark(loaded, batch, against, size=sides, seconds=seconds, progress=progress)
+    if as_json:
+        print_json(result)
+    else:
+        stdout.print(benchmark_table(result))

@@ -1,0 +1,41 @@
+"""`bittrue eval`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import bittrue
+from bittrue.cli.options import Against, Backend, Isa, Json, ModelFile, Threads
+
+
+def command(
+    model: ModelFile,
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder of images.")],
+    labels: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="CSV or `name label` lines. Default: class folders."),
+    ] = None,
+    against: Against = None,
+    backend: Backend = "cpu",
+    isa: Isa = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Measure top-1, top-5, agreement with float and SQNR."""
+    from bittrue.cli.printing import exit_if_skipped, print_json, print_problem
+    from bittrue.report import evaluate
+    from bittrue.report.progress import progress_bar
+    from bittrue.report.tables import evaluation_table
+    from bittrue.report.terminal import stdout
+
+    loaded = bittrue.load(model, backend=backend, isa=isa, threads=threads)
+    with progress_bar() as progress:
+        result = evaluate(loaded, folder, labels=labels, against=against, progress=progress)
+    if as_json:
+        print_json(result)
+    else:
+        stdout.print(evaluation_table(result))
+    for reason in result.skipped.values():
+        print_problem("skipped", reason)
+    exit_if_skipped(len(result.skipped))

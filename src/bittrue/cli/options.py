@@ -1,0 +1,44 @@
+"""The arguments that several commands share, and the parsing of sizes and lists."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bittrue.errors import Error
+
+ModelFile = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model file that `bittrue quantize` wrote.")
+]
+Backend = Annotated[str, typer.Option(metavar="NAME", help="cpu, or reference for NumPy.")]
+Isa = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="avx512vnni, avx2 or portable. Default: this CPU's best."),
+]
+Threads = Annotated[
+    int | None, typer.Option(metavar="N", help="Default: the CPUs that this process may use.")
+]
+Against = Annotated[
+    Path | None, typer.Option(metavar="FLOAT.onnx", help="The float model to compare with.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
+
+
+def parse_size(option: str, text: str | None) -> tuple[int, int] | None:
+    """Height and width from "224" or "480x640"."""
+    if text is None:
+        return None
+    if sides := re.fullmatch(r"([1-9]\d{0,8})(?:[x, ]([1-9]\d{0,8}))?", text.strip().lower()):
+        return int(sides[1]), int(sides[2] or sides[1])
+    raise Error(f"{option} takes a side (224) or HEIGHTxWIDTH (480x640), not {text!r}")
+
+
+def parse_numbers(option: str, text: str | None) -> tuple[float, ...] | None:
+    """The numbers in "0.5" or "0.485,0.456,0.406"."""
+    if text is None:
+        return None
+    try:
+        return tuple(map(float, text.strip("[]() ").replace(",", " ").split()))
+    except ValueError as error:
+        raise Error(f"{option} takes numbers such as 0.485,0.456,0.406, not {text!r}") from error

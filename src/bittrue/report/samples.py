@@ -1,0 +1,88 @@
+"""A model's inputs from files, streamed in flat memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bittrue.errors import Error, require
+from bittrue.images import IMAGE_SUFFIXES, find_files
+from bittrue.model import Model
+from bittrue.report.progress import Progress
+
+_ARRAY_SUFFIX = ".npy"
+_IMAGES_AHEAD = 8
+_ROWS_AT_ONCE = 16
+
+
+class Batch(NamedTuple):
+    """An image, or some rows of an array file."""
+
+    path: Path
+    first_row: int | None
+    feeds: dict[str, NDArray[Any]]
+
+
+def find_inputs(paths: Sequence[Path]) -> list[Path]:
+    """These files, and the images and arrays in these folders."""
+    found = []
+    for path in paths:
+        require(os.access(path, os.F_OK), f"there is no file or folder {path}")
+        found += find_files(path, (*IMAGE_SUFFIXES, _ARRAY_SUFFIX)) if path.is_dir() else [path]
+    return found
+
+
+def read_batches(
+    model: Model,
+    paths: Sequence[Path],
+    skip: Callable[[Path, Error], None],
+    progress: Progress | None = None,
+) -> Iterator[Batch]:
+    """The files' contents in order. Images are decoded ahead, and unreadable ones go to `skip`."""
+    images = [path for path in paths if not _is_array(path)]
+    require(
+        model.preprocess or not images,
+        "this model stores no preprocessing, so it takes arrays and not images; "
+        "quantize it with preprocess (--preprocess imagenet, or --resize --crop --mean --std)",
+    )
+    waiting = iter(images)
+    decoding: deque[Future[dict[str, NDArray[Any]]]] = deque()
+    with ThreadPoolExecutor(1, "bittrue-decode") as decoder:
+        for done, path in enumerate(paths):
+            if progress:
+                progress("running", done, len(paths))
+            while len(decoding) < _IMAGES_AHEAD and (image := next(waiting, None)):
+                decoding.append(decoder.submit(model.prepare, image))
+            if _is_array(path):
+                yield from _rows(model, path)
+                continue
+            try:
+                feeds = decoding.popleft().result()
+            except Error as error:
+                skip(path, error)
+            else:
+                yield Batch(path, None, feeds)
+
+
+def _is_array(path: Path) -> bool:
+    return path.suffix.lower() == _ARRAY_SUFFIX
+
+
+def _rows(model: Model, path: Path) -> Iterator[Batch]:
+    first, *others = model.get_inputs()
+    require(not others, f"{path} holds one array, but the model has {1 + len(others)} inputs")
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot read {path} as a NumPy array: {error}") from error
+    require(
+        array.ndim == len(first.shape) and array.size,
+        f"{path} has shape {list(array.shape)}, but the input {first.name!r} needs {first.shape}",
+    )
+    for row in range(0, len(array), _ROWS_AT_ONCE):
+        yield Batch(path, row, {first.name: np.asarray(array[row : row + _ROWS_AT_ONCE])})

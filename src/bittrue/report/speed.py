@@ -1,0 +1,81 @@
+"""The time of one call, beside the float model's in ONNX Runtime."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bittrue.errors import Error, require
+from bittrue.files import PathLike
+from bittrue.model import Model
+from bittrue.report.float_model import Feeds, load_float_model
+from bittrue.report.progress import Progress
+from bittrue.report.timing import Timing, take_turns
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Times are for one call on the whole batch. `speedup` is the ratio of the medians."""
+
+    backend: str
+    isa: str | None
+    threads: int | None
+    batch: int
+    samples_per_second: float
+    time: Timing
+    float_time: Timing | None
+    speedup: float | None
+
+
+def benchmark(
+    model: Model,
+    batch: int = 1,
+    against: PathLike | None = None,
+    size: tuple[int, int] | None = None,
+    seconds: float = 2.0,
+    progress: Progress | None = None,
+) -> Benchmark:
+    """Time `model.run` on random inputs.
+
+    Args:
+        against: The float ONNX model, which takes turns with this one on as many threads.
+        size: Height and width, where the model leaves them free. By default, its preprocessing's.
+        seconds: About how long each model runs.
+    """
+    require(batch >= 1, f"batch must be at least 1, not {batch}")
+    require(0 < seconds < np.inf, f"seconds must be a number above 0, not {seconds}")
+    feeds = _random_feeds(model, batch, size or (model.preprocess and model.preprocess.size))
+    calls: dict[str, Callable[[], object]] = {"ours": lambda: model.run(None, feeds)}
+    if against is not None:
+        float_model = load_float_model(against, model)
+        calls["float"] = lambda: float_model(feeds)
+    timings = take_turns(calls, seconds, progress)
+    ours, theirs = timings["ours"], timings.get("float")
+    return Benchmark(
+        backend=model.backend,
+        isa=model.isa,
+        threads=model.threads,
+        batch=batch,
+        samples_per_second=batch * 1e3 / ours.median_ms,
+        time=ours,
+        float_time=theirs,
+        speedup=theirs.median_ms / ours.median_ms if theirs else None,
+    )
+
+
+def _random_feeds(model: Model, batch: int, size: tuple[int, int] | None) -> Feeds:
+    random = np.random.default_rng(0)
+    feeds: Feeds = {}
+    for tensor in model.get_inputs():
+        shape = [batch, *tensor.shape[1:]]
+        # Filled from the end, since a single free side is a width: a line of text, a signal.
+        sides = list(size or ())
+        for axis in reversed(range(len(shape))):
+            if not isinstance(shape[axis], int):
+                require(sides, f"the input {tensor.name!r} is {tensor.shape}; give a size (--size)")
+                shape[axis] = sides.pop()
+        try:
+            feeds[tensor.name] = random.standard_normal(np.array(shape), np.float32)
+        except (MemoryError, ValueError) as error:
+            raise Error(f"cannot make an input of shape {shape}: {error}") from error
+    return feeds

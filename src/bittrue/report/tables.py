@@ -1,0 +1,117 @@
+"""Results as tables for people to read."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.bar import Bar
+from rich.console import Group
+from rich.table import Column, Table
+from rich.text import Text
+
+from bittrue.model import Prediction, Summary
+from bittrue.report.evaluation import Evaluation
+from bittrue.report.speed import Benchmark
+from bittrue.report.terminal import printable
+
+Row = Sequence[str]
+
+
+def table(headers: Row, rows: Iterable[Row], title: str | None = None, names: int = 1) -> Table:
+    """A table of `names` columns of text, then columns of figures."""
+    result = Table(
+        *(
+            Column(Text(header), justify="left" if index < names else "right", overflow="fold")
+            for index, header in enumerate(headers)
+        ),
+        title=title and Text(printable(title), style="bold"),
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        show_header=any(headers),
+        show_edge=False,
+        pad_edge=False,
+    )
+    for row in rows:
+        result.add_row(*(Text(printable(cell)) for cell in row))
+    return result
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
+
+
+def summary_table(summary: Summary) -> Table:
+    """What `quantize` chose, and what that cost."""
+    judged = f"{summary.held_out} others" if summary.held_out else "the same, which flatters"
+    weights = f"{summary.weight_bytes / 1e6:.1f} MB"
+    if summary.weight_bytes != summary.direct_weight_bytes:
+        weights += f" ({summary.direct_weight_bytes / 1e6:.1f} MB without Winograd)"
+    algorithms = Counter(summary.algorithms.values()).most_common()
+    rows = [
+        ("Target", summary.target),
+        ("Samples", f"fitted on {summary.samples}, judged on {judged}"),
+        *_fidelity_rows(summary.agreement, summary.sqnr),
+        ("3x3 layers", ", ".join(f"{count} {name}" for name, count in algorithms)),
+        ("Weights", weights),
+        ("16-bit tensors", ", ".join(summary.wide_tensors)),
+        ("Float operators", ", ".join(summary.float_operators) or "none: integer-only"),
+        ("Time", f"{summary.seconds:.1f} s"),
+    ]
+    return table(("", ""), (row for row in rows if row[1]), names=2)
+
+
+def evaluation_table(result: Evaluation) -> Table:
+    """Accuracy, with the float model's beside it."""
+    rows = [("Images", str(result.images))]
+    if 0 < result.labelled < result.images:
+        rows.append(("Without a label", f"{result.images - result.labelled}, left out of top-1"))
+    if result.skipped:
+        rows.append(("Unreadable", f"{len(result.skipped)}, skipped"))
+    for name, ours, theirs in (
+        ("Top-1", result.top1, result.float_top1),
+        ("Top-5", result.top5, result.float_top5),
+    ):
+        if ours is not None:
+            beside = "" if theirs is None else f" (float: {percent(theirs)})"
+            rows.append((name, percent(ours) + beside))
+    return table(("", ""), rows + _fidelity_rows(result.agreement, result.sqnr), names=2)
+
+
+def _fidelity_rows(agreement: float | None, sqnr: dict[str, float]) -> list[tuple[str, str]]:
+    rows = [] if agreement is None else [("Same top-1 as float", percent(agreement))]
+    return rows + [(f"SQNR of {name}", f"{decibels:.1f} dB") for name, decibels in sqnr.items()]
+
+
+def benchmark_table(result: Benchmark) -> Table:
+    """Times, with the float model's below ours."""
+    timings = {f"bittrue {result.isa or result.backend}": result.time}
+    if result.float_time:
+        timings["ONNX Runtime float"] = result.float_time
+    rows = [
+        (
+            name,
+            *(f"{ms:.3f}" for ms in (timing.median_ms, timing.fastest_ms, timing.p90_ms)),
+            f"{result.batch * 1e3 / timing.median_ms:,.1f}",
+        )
+        for name, timing in timings.items()
+    ]
+    title = f"Batch {result.batch}"
+    if result.threads:
+        title += f", {result.threads} thread{'s' if result.threads > 1 else ''}"
+    if result.speedup:
+        title += f": {result.speedup:.2f}x the speed of float"
+    return table(("", "Median ms", "Fastest ms", "90% ms", "Samples/s"), rows, title)
+
+
+def prediction_table(name: str, predictions: Sequence[Prediction]) -> Group:
+    """One sample's likeliest classes."""
+    grid = Table.grid(
+        Column(justify="right", min_width=8), Column(), Column(overflow="fold"), padding=(0, 1)
+    )
+    for prediction in predictions:
+        grid.add_row(
+            percent(prediction.probability),
+            Bar(1, 0, prediction.probability, width=10, color="cyan"),
+            Text(printable(prediction.label)),
+        )
+    return Group(Text(printable(name), style="bold", overflow="fold"), grid)
