@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from bittrue.files import replacing
+
 SUITE = {
     "resnet18": "resnet18.a1_in1k",
     "resnet50": "resnet50.a1_in1k",
@@ -11,7 +13,7 @@ SUITE = {
     "mobilenetv3_small": "mobilenetv3_small_100.lamb_in1k",
 }
 INPUT = "x"
-OUTPUT = "logits"
+CLASSES = 1000
 
 
 def export(name: str, path: Path) -> None:
@@ -20,14 +22,13 @@ def export(name: str, path: Path) -> None:
     import torch
 
     network = timm.create_model(SUITE[name], pretrained=True).eval()
-    partial = path.with_suffix(".partial")
-    torch.onnx.export(
-        network,
-        (torch.zeros(1, 3, 224, 224),),
-        partial,
-        input_names=[INPUT],
-        output_names=[OUTPUT],
-        opset_version=17,
-        dynamo=False,
-    )
-    partial.replace(path)
+    with replacing(path) as partial:
+        torch.onnx.export(
+            network,
+            (torch.zeros(1, 3, 224, 224),),
+            partial,
+            input_names=[INPUT],
+            output_names=["logits"],
+            opset_version=17,
+            dynamo=False,
+        )

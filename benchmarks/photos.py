@@ -1,0 +1,27 @@
+"""The photos that every engine is calibrated and judged on."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bittrue.images import as_preprocess
+
+PRESET = "imagenet"
+Tensor = NDArray[np.float32]
+
+
+def tensor(image: Path) -> Tensor:
+    """The float32 NCHW array that each engine gets for this photo."""
+    preprocess = as_preprocess(PRESET)
+    return preprocess.normalize(preprocess.pixels(image))[None]
+
+
+def fingerprint(images: Iterable[Path]) -> str:
+    """A short name for these photos, so that cached results are never taken for others'."""
+    digest = hashlib.sha256()
+    for image in images:
+        digest.update(image.read_bytes())
+    return digest.hexdigest()[:8]

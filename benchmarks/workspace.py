@@ -1,0 +1,100 @@
+"""The work folder: exported models, quantized models and their logits, each made once."""
+
+import importlib
+import multiprocessing
+import os
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+import msgspec
+import numpy as np
+
+from benchmarks.engines import Engine
+from benchmarks.photos import Tensor, fingerprint, tensor
+from benchmarks.suite import CLASSES, export
+from bittrue.files import replacing
+from bittrue.images import find_images
+from bittrue.images.labels import labels_from_file
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What quantizing took."""
+
+    seconds: float
+    peak_bytes: int
+
+
+def isolated(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Call a function in a new process, which takes its threads and its memory with it."""
+    # A spawned process would start with this one's peak memory on its account.
+    context = multiprocessing.get_context("forkserver")
+    with ProcessPoolExecutor(1, context, initializer=_keep_stdout_for_results) as pool:
+        return pool.submit(function, *args, **kwargs).result()
+
+
+def _keep_stdout_for_results() -> None:
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+
+class Workspace:
+    def __init__(self, folder: Path, images: Path, isa: str | None) -> None:
+        self.calibration = images / "calibration"
+        self.validation = find_images(images / "validation")
+        self.labels = labels_from_file(
+            images / "validation.csv", images / "validation", self.validation, CLASSES, None
+        )
+        self._folder = folder
+        self._quantized = folder / f"calibration-{fingerprint(find_images(self.calibration))}"
+        self._logits_suffix = f".{isa or 'host'}.{fingerprint(self.validation)}.npy"
+        self._quantized.mkdir(parents=True, exist_ok=True)
+
+    def exported(self, model: str) -> Path:
+        path = self._folder / f"{model}.onnx"
+        if not path.exists():
+            isolated(export, model, path)
+        return path
+
+    def quantized(self, model: str, engine: Engine, anew: bool) -> tuple[Path, Cost]:
+        path = self._quantized / f"{model}.{engine.name}{engine.suffix}"
+        # The record is written last, so it also says that the model is whole.
+        record = path.with_suffix(".json")
+        if anew or not record.exists():
+            record.unlink(missing_ok=True)
+            cost = isolated(_quantize, engine, self.exported(model), self.calibration, path)
+            record.write_bytes(msgspec.json.encode(cost))
+        return path, msgspec.json.decode(record.read_bytes(), type=Cost)
+
+    def logits(self, engine: Engine, model: Path, threads: int, anew: bool = False) -> Tensor:
+        """One row for each validation photo."""
+        path = model.with_suffix(self._logits_suffix)
+        if anew or not path.exists() or path.stat().st_mtime < model.stat().st_mtime:
+            rows = isolated(_logits, engine, model, self.validation, threads)
+            with replacing(path) as partial, partial.open("wb") as file:
+                np.save(file, rows)
+        logits: Tensor = np.load(path)
+        return logits
+
+
+def _quantize(engine: Engine, source: Path, calibration: Path, path: Path) -> Cost:
+    for library in engine.libraries:
+        importlib.import_module(library)
+    start = time.perf_counter()
+    engine.quantize(source, calibration, path)
+    seconds = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return Cost(seconds, peak if sys.platform == "darwin" else peak * 1024)
+
+
+def _logits(engine: Engine, model: Path, images: list[Path], threads: int) -> Tensor:
+    call = engine.load(model, threads)
+    return np.concatenate([call(tensor(image)) for image in images])
