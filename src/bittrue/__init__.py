@@ -1,0 +1,34 @@
+"""Quantize a CNN to 8-bit integers and run it fast, with the same bits everywhere."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bittrue.errors import Error
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from bittrue import arith
+    from bittrue.images import Preprocess
+    from bittrue.model import Model, Prediction, load
+    from bittrue.model.creation import quantize
+
+__all__ = ["Error", "Model", "Prediction", "Preprocess", "arith", "load", "quantize"]
+
+# Imported on first use: `--help` needs no NumPy, and running a model needs no ONNX.
+_HOMES = {
+    "Model": "model",
+    "Prediction": "model",
+    "Preprocess": "images",
+    "load": "model",
+    "quantize": "model.creation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'bittrue' has no attribute {name!r}")
+    if name not in _HOMES:
+        return import_module(f"bittrue.{name}")
+    return getattr(import_module(f"bittrue.{_HOMES[name]}"), name)

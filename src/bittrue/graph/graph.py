@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+import numpy as np
+
 from bittrue.arith.lanes import Array
 from bittrue.errors import Error, require
 from bittrue.graph.foreign import FloatSegment
@@ -47,13 +49,23 @@ class Graph:
     def has_free_sizes(self) -> bool:
         return any(None in tensor.shape for tensor in self.inputs)
 
-    def split(self, batches: Sequence[Array]) -> Iterator[list[Array]]:
+    def sample_shapes(self, batches: Sequence[Array]) -> tuple[int, tuple[Shape, ...]]:
+        """How many samples the inputs hold, and the shapes of one."""
+        counts, shapes = set(), []
+        for tensor, batch in zip(self.inputs, batches, strict=True):
+            size = tensor.shape[0] or 1
+            counts.add(len(batch) / size)
+            shapes.append((size, *batch.shape[1:]))
+        count = counts.pop()
+        if counts or count % 1 or not count:
+            sizes = ", ".join(f"{t.name!r} has {len(b)}" for t, b in zip(self.inputs, batches, strict=True))
+            raise Error(f"the inputs must hold the same number of samples, at least one: {sizes}")
+        return int(count), tuple(shapes)
+
+    def split(self, batches: Sequence[Array]) -> Iterator[Sequence[Array]]:
         """Each sample of a batch."""
-        sizes = [tensor.shape[0] or 1 for tensor in self.inputs]
-        for index in range(len(batches[0]) // sizes[0]):
-            yield [
-                batch[index * n : (index + 1) * n] for batch, n in zip(batches, sizes, strict=True)
-            ]
+        count, _ = self.sample_shapes(batches)
+        return zip(*(np.split(batch, count) for batch in batches), strict=True)
 
     def bind(self, input_shapes: Sequence[Shape]) -> dict[Tensor, Shape]:
         """Every tensor's shape, with every size-dependent bound proven. Integer graphs only."""

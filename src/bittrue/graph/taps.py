@@ -26,11 +26,16 @@ def window_taps(values: Array, window: Window, pad_value: int = 0) -> Iterator[A
         yield padded[tuple([slice(None)] * len(lead) + cuts)]
 
 
-def tile_patches(values: Array, window: Window, tile: Tile) -> list[list[Array]]:
-    """For each position in a tile's input, the value there in every tile; zero off the map."""
-    sizes, span = values.shape[-2:], tile.span
+def tile_window(window: Window, sizes: tuple[int, ...], tile: Tile) -> Window:
+    """The window that slides over a 3x3 layer's tiles, padded for the last ones' overhang."""
+    span, side = tile.span, tile.span + 2
     axes = zip(window.padding(sizes), window.output_sizes(sizes), strict=True)
     pads = tuple((before, after + -count % span) for (before, after), count in axes)
-    side = span + 2
-    taps = list(window_taps(values, Window((side, side), (span, span), (1, 1), pads)))
+    return Window((side, side), (span, span), (1, 1), pads)
+
+
+def tile_patches(values: Array, window: Window, tile: Tile) -> list[list[Array]]:
+    """For each position in a tile's input, the value there in every tile; zero off the map."""
+    side = tile.span + 2
+    taps = list(window_taps(values, tile_window(window, values.shape[-2:], tile)))
     return [taps[first : first + side] for first in range(0, side * side, side)]

@@ -1,5 +1,6 @@
 """An activation: its shape, and what its codes mean."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +17,11 @@ CodeType = Literal["uint8", "uint16", "int32"]
 
 LARGEST_RANK = 8
 LARGEST_TENSOR = 2**30  # elements in one sample
+
+
+def holds_class_scores(shape: Sequence[int | None]) -> bool:
+    """Whether a tensor is one score for each of several classes."""
+    return len(shape) >= 2 and (shape[1] or 0) > 1 and all(size == 1 for size in shape[2:])
 
 
 def require_array(

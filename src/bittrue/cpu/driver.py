@@ -1,0 +1,216 @@
+"""The native code that runs a program's steps, and hands shares of them to other threads.
+
+The caller offers each helper its share in a mailbox. Whoever takes an offer first runs it, so a
+helper that sleeps, is preempted or was lost in a fork delays nothing that it has not begun.
+"""
+
+import ctypes
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import cache
+
+from llvmlite import ir
+
+from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
+from bittrue.cpu.llvm.compiler import Library, Machine, compile_object
+from bittrue.cpu.llvm.values import call
+
+IDLE, OFFERED, TAKEN = range(3)
+MAILBOX_WORDS = 16  # two cache lines, since those are fetched in pairs
+SPINS = 20_000  # about half a millisecond
+DEFAULT_MXCSR = 0x1F80  # round to nearest, keep subnormals, trap nothing
+
+
+class Job(IntEnum):
+    """The int64 words that describe a call. Three more follow for each base."""
+
+    STEPS = 0
+    STEP_COUNT = 1
+    SAMPLES = 2
+    THREADS = 3
+    MAILBOXES = 4
+    SCRATCH = 5
+    SCRATCH_PITCH = 6
+    BASE_COUNT = 7
+    BASE_TABLES = 8  # room for each thread's table of bases
+    NEXT_SAMPLE = 9
+    SAMPLE_STOP = 10
+    BASES = 11  # address, bytes a sample, bytes a thread
+
+
+class Mail(IntEnum):
+    STATE = 0
+    KERNEL = 1
+    ARGUMENTS = 2
+    BASES = 3
+    SCRATCH = 4
+    THREADS = 5
+    IN_USE = 6  # while set, the helper does not go to sleep
+
+
+def _word(record: Pointer, field: Index) -> Pointer:
+    return record + field * 8
+
+
+def _read(record: Pointer, field: Index) -> Value:
+    return _word(record, field).load("int64")
+
+
+def _mailbox(job: Pointer, thread: Index) -> Pointer:
+    return _word(_word(job, Job.MAILBOXES).follow(), thread * MAILBOX_WORDS)
+
+
+def _observe(f: Function, word: Pointer) -> Value:
+    return Value(f.builder, f.builder.load_atomic(word.raw, "acquire", 8, typ=ir.IntType(64)))
+
+
+def _publish(f: Function, word: Pointer, number: int) -> None:
+    f.builder.atomic_rmw("xchg", word.raw, f.constant(number).raw, "release")
+
+
+class _Driver:
+    def __init__(self, machine: Machine) -> None:
+        self.module, self.is_x86 = Module(), machine.triple.startswith("x86_64")
+        self.take = self._take()
+        self.dispatch = self._dispatch()
+        self.sample = self._sample()
+        self._run(self._samples())
+        self._serve()
+
+    def _pause(self, f: Function) -> None:
+        if self.is_x86:
+            call(f.builder, "llvm.x86.sse2.pause", ir.VoidType())
+
+    def _default_rounding(self, f: Function) -> Iterator[None]:
+        """A body that no other library's floating-point mode reaches."""
+        if not self.is_x86:
+            yield
+            return
+        theirs, ours = f.local(4), f.local(4)
+        ours.store(f.constant(DEFAULT_MXCSR, "int32"))
+        call(f.builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), theirs.raw)
+        call(f.builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), ours.raw)
+        yield
+        call(f.builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), theirs.raw)
+
+    def _take(self) -> Function:
+        """take(mailbox, thread): run the offer there, unless another has taken it."""
+        with Function(self.module, "take", pointers=1, integers=1) as f:
+            (mailbox,), (thread,) = f.pointers, f.integers
+            for _ in f.when(_observe(f, mailbox).compare("==", OFFERED)):
+                states = (f.constant(state).raw for state in (OFFERED, TAKEN))
+                swap = f.builder.cmpxchg(mailbox.raw, *states, "acquire")
+                for _ in f.when(Value(f.builder, f.builder.extract_value(swap, 1))):
+                    kernel, *pointers = (
+                        _word(mailbox, field).follow() for field in range(Mail.KERNEL, Mail.THREADS)
+                    )
+                    f.call(kernel, [*pointers, thread, _read(mailbox, Mail.THREADS)])
+                    _publish(f, mailbox, IDLE)
+        return f
+
+    def _dispatch(self) -> Function:
+        """dispatch(job, kernel, arguments, bases, scratch, threads): all shares of one step."""
+        with Function(self.module, "dispatch", pointers=5, integers=1) as f:
+            (job, kernel, arguments, bases, scratch), (threads,) = f.pointers, f.integers
+            for thread in f.loop(threads, start=1):
+                mailbox, theirs = (
+                    _mailbox(job, thread),
+                    scratch + thread * _read(job, Job.SCRATCH_PITCH),
+                )
+                for field, value in enumerate(
+                    (kernel, arguments, bases, theirs, threads), Mail.KERNEL
+                ):
+                    _word(mailbox, field).store(value)
+                _publish(f, mailbox, OFFERED)
+            f.call(kernel, [arguments, bases, scratch, 0, threads])
+            for thread in f.loop(threads, start=1):
+                f.call(self.take, [_mailbox(job, thread), thread])
+            state = f.local(8)
+            for thread in f.loop(threads, start=1):
+                for _ in f.repeat(state):
+                    state.store(_observe(f, _mailbox(job, thread)))
+                    for _ in f.when(state.load("int64") > IDLE):
+                        self._pause(f)
+        return f
+
+    def _sample(self) -> Function:
+        """sample(job, index, thread, threads): every step for one sample, in a thread's arena."""
+        with Function(self.module, "sample", pointers=1, integers=3) as f:
+            (job,), (index, thread, threads) = f.pointers, f.integers
+            count = _read(job, Job.BASE_COUNT)
+            bases = _word(_word(job, Job.BASE_TABLES).follow(), thread * count)
+            for base in f.loop(count):
+                entry = _word(job, base * 3 + Job.BASES)
+                _word(bases, base).store(
+                    entry.follow() + (index * _read(entry, 1) + thread * _read(entry, 2))
+                )
+            scratch = _word(job, Job.SCRATCH).follow() + thread * _read(job, Job.SCRATCH_PITCH)
+            for number in f.loop(_read(job, Job.STEP_COUNT)):
+                step = _word(_word(job, Job.STEPS).follow(), number * 3)
+                sharers = (_read(step, 2) > 0).select(threads, 1)
+                f.call(
+                    self.dispatch,
+                    [job, step.follow(), _word(step, 1).follow(), bases, scratch, sharers],
+                )
+        return f
+
+    def _samples(self) -> Function:
+        """A kernel whose arguments are the job: run whole samples for as long as any are left."""
+        with Function(self.module, "samples", pointers=3, integers=2) as f:
+            job, thread, left = f.pointers[0], f.integers[0], f.local(8)
+            for _ in f.repeat(left):
+                counter = _word(job, Job.NEXT_SAMPLE).raw
+                index = Value(
+                    f.builder, f.builder.atomic_rmw("add", counter, f.constant(1).raw, "monotonic")
+                )
+                left.store(_read(job, Job.SAMPLE_STOP) - index)
+                for _ in f.when(left.load("int64") > 0):
+                    f.call(self.sample, [job, index, thread, 1])
+        return f
+
+    def _run(self, samples: Function) -> None:
+        """run(job): threads take whole samples while there is one for each, then split layers."""
+        with Function(self.module, "run", pointers=1) as f:
+            (job,) = f.pointers
+            count, threads = _read(job, Job.SAMPLES), _read(job, Job.THREADS)
+            whole = count - count % threads
+            _word(job, Job.NEXT_SAMPLE).store(f.constant(0))
+            _word(job, Job.SAMPLE_STOP).store(whole)
+            for _ in self._default_rounding(f):
+                self._mark_in_use(f, job, threads, 1)
+                for _ in f.when(whole > 0):
+                    kernel = Pointer(f.builder, f.builder.bitcast(samples.raw, job.raw.type))
+                    f.call(self.dispatch, [job, kernel, job, job, job, threads])
+                for index in f.loop(count, start=whole):
+                    f.call(self.sample, [job, index, 0, threads])
+                self._mark_in_use(f, job, threads, 0)
+
+    def _mark_in_use(self, f: Function, job: Pointer, threads: Value, mark: int) -> None:
+        for thread in f.loop(threads, start=1):
+            _publish(f, _word(_mailbox(job, thread), Mail.IN_USE), mark)
+
+    def _serve(self) -> None:
+        """serve(mailbox, thread): take offers, and return once there has been none for a while."""
+        with Function(self.module, "serve", pointers=1, integers=1) as f:
+            (mailbox,), (thread,), patience = f.pointers, f.integers, f.local(8)
+            patience.store(f.constant(SPINS))
+            for _ in self._default_rounding(f):
+                for _ in f.repeat(patience):
+                    f.call(self.take, [mailbox, thread])
+                    self._pause(f)
+                    in_use = _observe(f, _word(mailbox, Mail.IN_USE)) > 0
+                    patience.store(in_use.select(f.constant(SPINS), patience.load("int64") - 1))
+
+
+class Driver:
+    def __init__(self) -> None:
+        machine = Machine.baseline()
+        self._library = Library(compile_object(_Driver(machine).module, machine), "run", "serve")
+        addresses = self._library.addresses
+        self.run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(addresses["run"])
+        self.serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(addresses["serve"])
+
+
+@cache
+def driver() -> Driver:
+    return Driver()

@@ -1,0 +1,59 @@
+"""What an instruction set gives the kernels: a few numbers, a packing and one product."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+from bittrue.arith.lanes import Array
+from bittrue.cpu.isa.instruction import MULTIPLY_HIGH, PACK_BYTES, PACK_WORDS, Instruction
+from bittrue.cpu.llvm import Pointer, Value
+from bittrue.cpu.llvm.compiler import Machine
+
+DEPTH = 4  # inputs that one step of a product consumes
+
+
+@dataclass(frozen=True)
+class Isa:
+    name: str
+    features: tuple[str, ...]  # without any, every instruction is its twin
+    lanes: int  # int32 values in a register
+    registers: int
+    dot_cycles: float  # for one register of sums to take one step
+
+    tile_operand: ClassVar[str]  # how a shrunk Winograd tile is stored for the product
+    tile_offset: ClassVar[int]  # and what is added to it there
+    spare_registers: ClassVar[int]  # that a step needs beside its sums and weights
+
+    @property
+    def machine(self) -> Machine:
+        return replace(Machine.baseline(), features=self.features)
+
+    @property
+    def has_fused_multiply_add(self) -> bool:
+        return "fma" in self.features
+
+    def emulated(self) -> Self:
+        """The same loops and packing in plain IR, for any host."""
+        return replace(self, features=())
+
+    def pack(self, weights: Array) -> Array:
+        """Order [..., outputs, steps, DEPTH] as `accumulate` reads it: [..., steps, bytes]."""
+        raise NotImplementedError
+
+    def accumulate(
+        self, sums: list[Value], rows: Sequence[Pointer], operand: str, weights: Pointer
+    ) -> None:
+        """One step: add each row's next inputs times the weights to that row's vectors of sums."""
+        raise NotImplementedError
+
+    def issue(self, instruction: Instruction, *operands: Value) -> Value:
+        return instruction.native(*operands) if self.features else instruction.twin(*operands)
+
+    def shrink(self, transformed: Value, multiplier: Value) -> Value:
+        return self.issue(MULTIPLY_HIGH, transformed, multiplier)
+
+    def saturate_to_bytes(self, a: Value, b: Value, c: Value, d: Value) -> Value:
+        """Four registers of int32 as one of uint8, in order."""
+        packed = self.issue(PACK_BYTES, self.issue(PACK_WORDS, a, b), self.issue(PACK_WORDS, c, d))
+        order = [first + step for first in range(4) for step in range(0, self.lanes, 4)]
+        return packed.view("int32").pick(order).view("uint8")

@@ -1,0 +1,77 @@
+"""Machine instructions, each beside a twin in plain IR that defines it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bittrue.arith.winograd import shrink
+from bittrue.cpu.llvm import Value, join
+from bittrue.cpu.llvm.values import call, type_of
+
+
+@dataclass(frozen=True)
+class Instruction:
+    intrinsics: dict[int, str]  # by the register's bits
+    operands: tuple[str, ...]
+    result: str
+    twin: Callable[..., Value]
+
+    def native(self, *operands: Value) -> Value:
+        first = operands[0]
+        bits = 8 * (first.view("int8").lanes or 0)
+        kind = type_of(self.result, bits // type_of(self.result).width)
+        raws = (operand.raw for operand in operands)
+        return Value(first.builder, call(first.builder, self.intrinsics[bits], kind, *raws))
+
+
+def _every(vector: Value, step: int) -> list[Value]:
+    return [vector.pick(range(first, vector.lanes or 0, step)) for first in range(step)]
+
+
+def _dot_bytes(sums: Value, unsigned: Value, signed: Value) -> Value:
+    return sum(_every(unsigned.to("int32", signed=False) * signed.to("int32"), 4), sums)
+
+
+def _dot_words(a: Value, b: Value) -> Value:
+    even, odd = _every(a.to("int32") * b.to("int32"), 2)
+    return even + odd
+
+
+def _multiply_high(a: Value, b: Value) -> Value:
+    product: Value = shrink(a.to("int32"), b.to("int32"))
+    return product.to("int16")
+
+
+def _pack(narrow: str, low: int, high: int) -> Callable[[Value, Value], Value]:
+    """Saturate and narrow two vectors, which alternate in each 128 bits of the result."""
+
+    def twin(a: Value, b: Value) -> Value:
+        lanes, group = a.lanes or 0, 64 // type_of(narrow).width
+        starts = (first + side for first in range(0, lanes, group) for side in (0, lanes))
+        order = [start + lane for start in starts for lane in range(group)]
+        return join([a, b]).clip(low, high).to(narrow).pick(order)
+
+    return twin
+
+
+DOT_BYTES = Instruction(
+    {512: "llvm.x86.avx512.vpdpbusd.512"}, ("int32", "uint8", "int8"), "int32", _dot_bytes
+)
+DOT_WORDS = Instruction({256: "llvm.x86.avx2.pmadd.wd"}, ("int16", "int16"), "int32", _dot_words)
+MULTIPLY_HIGH = Instruction(
+    {256: "llvm.x86.avx2.pmul.hr.sw", 512: "llvm.x86.avx512.pmul.hr.sw.512"},
+    ("int16", "int16"),
+    "int16",
+    _multiply_high,
+)
+PACK_WORDS = Instruction(
+    {256: "llvm.x86.avx2.packssdw", 512: "llvm.x86.avx512.packssdw.512"},
+    ("int32", "int32"),
+    "int16",
+    _pack("int16", -(2**15), 2**15 - 1),
+)
+PACK_BYTES = Instruction(
+    {256: "llvm.x86.avx2.packuswb", 512: "llvm.x86.avx512.packuswb.512"},
+    ("int16", "int16"),
+    "uint8",
+    _pack("uint8", 0, 255),
+)

@@ -1,0 +1,96 @@
+"""Direct convolution: strips of pixels times blocks of output channels."""
+
+from dataclasses import dataclass
+
+from bittrue.cpu.isa import DEPTH
+from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
+from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
+from bittrue.cpu.kernels.product import Blocking, ceil_divide, output_blocks, room_left
+from bittrue.cpu.llvm import Index, Value, least
+
+
+@dataclass(frozen=True)
+class Runs:
+    """A window as runs of adjacent bytes: one a kernel row, or one a tap if it is dilated."""
+
+    down: int
+    across: int
+    steps: int  # in each run
+    dilations: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    @property
+    def all_steps(self) -> int:
+        return self.down * self.across * self.steps
+
+
+@dataclass(frozen=True)
+class Direct(Kernel):
+    """A 16-bit input is read as bytes: its low and its high bytes each get vectors of sums."""
+
+    source: Map  # its origin is the first window's corner, in the border
+    weights: Place  # [block, run, step, bytes]
+    bias: Place  # as wide as the sums, with all zero points folded in
+    runs: Runs
+    blocking: Blocking
+    chunk: Index  # strips that take each block of weights in turn, while they stay in cache
+    epilogue: Epilogue
+
+    def emit(self, f: Frame) -> None:
+        output, rows = self.epilogue.sink.map, self.blocking.rows
+        size = self.blocking.vectors // self.source.itemsize * f.isa.lanes
+        blocks, across = ceil_divide(output.channels, size), ceil_divide(output.width, rows)
+        strips = output.height * across
+        block_bytes = self.runs.all_steps * self.blocking.vectors * f.isa.lanes * DEPTH
+        for task in f.share(ceil_divide(strips, self.chunk) * blocks):
+            block, first = task % blocks, task // blocks * self.chunk
+            weights = self.weights + block * block_bytes
+            for count in output_blocks(f, block, output.channels, size):
+                for strip in f.loop(least(first + self.chunk, strips), start=first):
+                    done = (strip - first) * self.runs.all_steps * self.blocking.prefetch_rate
+                    corner = strip // across, strip % across * rows, block * size
+                    pixels = self._sum(
+                        f, corner, count, weights, weights + self.blocking.lead + done
+                    )
+                    room = 1, room_left(output.width, corner[1], rows)
+                    self.epilogue.emit(f, corner, count, pixels, room)
+
+    def _sum(
+        self, f: Frame, corner: tuple[Index, Index, Index], count: int, weights: Place, ahead: Place
+    ) -> list[Pixel]:
+        source, runs, lanes, rows = self.source, self.runs, f.isa.lanes, self.blocking.rows
+        vectors, wide = -(-count // lanes), source.itemsize == 2
+        dtype, size = ("int64", 8) if wide else ("int32", 4)
+        bias = [
+            (self.bias + (corner[2] + v * lanes) * size).load(dtype, lanes) for v in range(vectors)
+        ]
+        sums = ([f.constant(0, "int32", lanes)] * (2 * vectors) if wide else bias) * rows
+        run_bytes = runs.steps * len(sums) // rows * lanes * DEPTH
+        window = source.at(corner[0] * runs.strides[0], corner[1] * runs.strides[1])
+        offsets = [pixel * runs.strides[1] * source.pixel for pixel in range(rows)]
+        for y in f.loop(runs.down, sums):
+            for x in f.loop(runs.across, sums):
+                run = y * runs.across + x
+                start = (
+                    window
+                    + y * runs.dilations[0] * source.pitch
+                    + x * runs.dilations[1] * source.pixel
+                )
+                coming = ahead + run * runs.steps * self.blocking.prefetch_rate
+                self.blocking.accumulate(
+                    f,
+                    sums,
+                    "uint8",
+                    (start, offsets),
+                    weights + run * run_bytes,
+                    runs.steps,
+                    coming,
+                )
+        if wide:
+            planes = zip(sums[::2], sums[1::2], bias * rows, strict=True)
+            sums = [_join_planes(low, high) + offset for low, high, offset in planes]
+        return [Pixel(0, p, sums[p * vectors : (p + 1) * vectors]) for p in range(rows)]
+
+
+def _join_planes(low: Value, high: Value) -> Value:
+    return low.to("int64") + (high.to("int64") << 8)

@@ -1,0 +1,139 @@
+"""A kernel is a record of all that one step needs, and the code that follows from it.
+
+Its addresses are always run-time arguments, so layers of one shape share their code. Fields of
+type `Index` are too where the layer has free sizes, so that a new size compiles nothing.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bittrue.arith.winograd import Tile
+from bittrue.cpu.isa import Isa
+from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
+
+# An `Address` in a plan, which becomes a `Pointer` while code is emitted.
+Place: TypeAlias = Any
+
+ENTRY = "kernel"
+
+
+@dataclass(eq=False)
+class Buffer:
+    """Bytes in one of a program's memories. Those of the arena are placed once all are known."""
+
+    base: int
+    size: int = 0
+    start: int = 0
+    overread: int = 0  # bytes past its end that kernels may read, and ignore
+
+
+@dataclass(frozen=True)
+class Address:
+    buffer: Buffer
+    offset: int = 0
+
+    def __add__(self, offset: int) -> "Address":
+        return Address(self.buffer, self.offset + offset)
+
+
+@dataclass(frozen=True)
+class Map:
+    """A tensor in memory: rows of pixels, each with all of its channels."""
+
+    dtype: str
+    channels: int
+    height: Index
+    width: Index
+    pitch: Index  # bytes from row to row
+    origin: Place
+
+    @property
+    def itemsize(self) -> int:
+        return np.dtype(self.dtype).itemsize
+
+    @property
+    def pixel(self) -> int:
+        return self.channels * self.itemsize
+
+    def at(self, row: Index, column: Index, channel: Index = 0) -> Place:
+        return self.origin + (row * self.pitch + column * self.pixel + channel * self.itemsize)
+
+
+class Frame(Function):
+    """A kernel's function. Each of `threads` calls does the share of one `thread`."""
+
+    def __init__(self, module: Module, isa: Isa) -> None:
+        super().__init__(module, ENTRY, pointers=3, integers=2)
+        self.isa = isa
+        self.arguments, self.bases, self.scratch = self.pointers
+        self.thread, self.threads = self.integers
+
+    def bounds(self, tasks: Index) -> tuple[Value, Value]:
+        """This thread's first task, and the one after its last."""
+        return self.thread * tasks // self.threads, (self.thread + 1) * tasks // self.threads
+
+    def share(self, tasks: Index, carried: list[Value] | None = None) -> Iterator[Index]:
+        first, stop = self.bounds(tasks)
+        return self.loop(stop, carried, first)
+
+    def pixels(self, tensor: Map) -> Iterator[tuple[Index, Index]]:
+        """This thread's share of a map, as (row, column)."""
+        for index in self.share(tensor.height * tensor.width):
+            yield index // tensor.width, index % tensor.width
+
+
+@dataclass(frozen=True)
+class Kernel:
+    def emit(self, f: Frame) -> None:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """Stands for the argument at this position."""
+
+    position: int
+    is_address: bool
+
+
+def separate(kernel: Kernel, free: bool) -> tuple[Kernel, list[Address | int]]:
+    """The template that decides the code, and the arguments to call that code with."""
+    arguments: list[Address | int] = []
+
+    def hoist(value: Any, is_index: bool) -> Any:
+        if not isinstance(value, Address) and not (free and is_index):
+            return value
+        arguments.append(value)
+        return _Slot(len(arguments) - 1, isinstance(value, Address))
+
+    return _rewrite(kernel, hoist), arguments
+
+
+def emit_module(template: Kernel, isa: Isa) -> Module:
+    module = Module()
+    f = Frame(module, isa)
+
+    def fetch(value: Any, _: bool) -> Value | Pointer | Any:
+        if not isinstance(value, _Slot):
+            return value
+        slot = f.arguments + 16 * value.position  # a number, then an address's base
+        number = slot.load("int64")
+        if not value.is_address:
+            return number
+        return (f.bases + (slot + 8).load("int64") * 8).follow() + number
+
+    with f:
+        _rewrite(template, fetch).emit(f)
+    return module
+
+
+def _rewrite(node: Any, change: Callable[[Any, bool], Any], is_index: bool = False) -> Any:
+    if isinstance(node, tuple):
+        return tuple(_rewrite(item, change) for item in node)
+    if not is_dataclass(node) or isinstance(node, type | Address | _Slot | Tile):
+        return change(node, is_index)
+    parts = {p.name: _rewrite(getattr(node, p.name), change, p.type is Index) for p in fields(node)}
+    return replace(node, **parts)

@@ -1,0 +1,63 @@
+"""Copying codes, and writing the borders that windows read."""
+
+from dataclasses import dataclass
+
+from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
+from bittrue.cpu.llvm import Index
+
+
+@dataclass(frozen=True)
+class Stride:
+    """One loop of a copy."""
+
+    count: Index
+    source: Index
+    target: Index
+
+
+@dataclass(frozen=True)
+class Copy(Kernel):
+    source: Place
+    target: Place
+    loops: tuple[Stride, ...]  # outermost first
+    run: int  # adjacent bytes inside the loops
+
+    def emit(self, f: Frame) -> None:
+        self._nest(f, self.source, self.target, 0)
+
+    def _nest(self, f: Frame, source: Place, target: Place, depth: int) -> None:
+        if depth == len(self.loops):
+            _copy_bytes(f, source, target, self.run)
+            return
+        loop = self.loops[depth]
+        for index in f.loop(loop.count) if depth else f.share(loop.count):
+            self._nest(f, source + index * loop.source, target + index * loop.target, depth + 1)
+
+
+@dataclass(frozen=True)
+class FillBorder(Kernel):
+    """Write one pixel's codes all around a map."""
+
+    map: Map
+    codes: Place
+    top: Index
+    bottom: Index
+    left: Index
+    right: Index
+
+    def emit(self, f: Frame) -> None:
+        height, width = self.map.height, self.map.width
+        for top, bottom, left, right in (
+            (0 - self.top, 0, 0 - self.left, width + self.right),
+            (0, height, 0 - self.left, 0),
+            (0, height, width, width + self.right),
+            (height, height + self.bottom, 0 - self.left, width + self.right),
+        ):
+            for row in f.loop(bottom, start=top):
+                for column in f.loop(right, start=left):
+                    _copy_bytes(f, self.codes, self.map.at(row, column), self.map.pixel)
+
+
+def _copy_bytes(f: Frame, source: Place, target: Place, size: int) -> None:
+    for first, count in f.blocks(size, 4 * f.isa.lanes):
+        (target + first).store((source + first).load("uint8", count))

@@ -1,0 +1,127 @@
+"""Maximum and mean over the part of each window that lies on the map."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bittrue.arith import rounding
+from bittrue.cpu.kernels.epilogue import Scaler, Sink, per_channel
+from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
+from bittrue.cpu.kernels.product import ceil_divide
+from bittrue.cpu.llvm import Index, Value, least, most
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A window along one axis."""
+
+    kernel: Index
+    stride: int
+    dilation: int
+    before: Index
+    after: Index
+
+    def start(self, position: Index) -> Index:
+        return position * self.stride - self.before
+
+    def taps_within(self, position: Index, low: Index, high: Index) -> tuple[Index, Index]:
+        """The first tap at or after `low`, and the first at or after `high`."""
+        start = self.start(position)
+        first, stop = (
+            least(ceil_divide(most(bound - start, 0), self.dilation), self.kernel)
+            for bound in (low, high)
+        )
+        return first, stop
+
+
+@dataclass(frozen=True)
+class Pool(Kernel):
+    source: Map
+    axes: tuple[Axis, Axis]
+
+    def taps(self, f: Frame, row: Index, column: Index, carried: list[Value]) -> Iterator[Place]:
+        """The address of each pixel of one window."""
+        down, across = self.axes
+        top, bottom = down.taps_within(row, 0, self.source.height)
+        left, right = across.taps_within(column, 0, self.source.width)
+        corner = self.source.at(down.start(row), across.start(column))
+        for y in f.loop(bottom, carried, top):
+            for x in f.loop(right, carried, left):
+                yield (
+                    corner
+                    + y * down.dilation * self.source.pitch
+                    + x * across.dilation * self.source.pixel
+                )
+
+
+@dataclass(frozen=True)
+class MaxPool(Pool):
+    target: Map
+    unrolled: tuple[int, ...]  # the kernel, if it is small and dense, and always meets the map
+
+    def emit(self, f: Frame) -> None:
+        source = self.source
+        for row in f.share(self.target.height):
+            for column in f.loop(self.target.width):
+                for first, count in f.blocks(source.channels, 4 * f.isa.lanes // source.itemsize):
+                    greatest = [f.constant(0, source.dtype, count)]
+                    for pixel in self.taps(f, row, column, greatest):
+                        codes = (pixel + first * source.itemsize).load(source.dtype, count)
+                        greatest[0] = codes.clip(greatest[0], None, signed=False)
+                    self.target.at(row, column, first).store(greatest[0])
+
+    def taps(self, f: Frame, row: Index, column: Index, carried: list[Value]) -> Iterator[Place]:
+        """Without loops where it can: an edge pixel taken twice changes no maximum."""
+        (down, across), source = self.axes, self.source
+        if not self.unrolled:
+            yield from super().taps(f, row, column, carried)
+            return
+        rows = [
+            least(most(down.start(row) + y, 0), source.height - 1) for y in range(self.unrolled[0])
+        ]
+        columns = [
+            least(most(across.start(column) + x, 0), source.width - 1)
+            for x in range(self.unrolled[1])
+        ]
+        yield from (source.at(y, x) for y in rows for x in columns)
+
+
+@dataclass(frozen=True)
+class AveragePool(Pool):
+    zero_point: Place
+    accumulator: str
+    count_padding: bool
+    scaler: Scaler
+    sink: Sink
+
+    def emit(self, f: Frame) -> None:
+        source = self.source
+        for row, column in f.pixels(self.sink.map):
+            summed, counted = (
+                f.value(self._count(row, column, pads)) for pads in (False, self.count_padding)
+            )
+            for first, count in f.blocks(source.channels, f.isa.lanes):
+                total = [f.constant(0, self.accumulator, count)]
+                for pixel in self.taps(f, row, column, total):
+                    total[0] += (pixel + first * source.itemsize).load_as(
+                        self.accumulator, source.dtype, count
+                    )
+                sums = (
+                    total[0].to("int64")
+                    - per_channel(self.zero_point, first, count, "int64") * summed
+                )
+                rescale = rounding.mean_multiplier(
+                    *self.scaler.load(first, count), counted.clip(1, None)
+                )
+                self.sink.map.at(row, column, first).store(
+                    self.sink.codes(rounding.scale(sums, *rescale), first)
+                )
+
+    def _count(self, row: Index, column: Index, pads: bool) -> Index:
+        count: Index = 1
+        for axis, position, size in zip(
+            self.axes, (row, column), (self.source.height, self.source.width), strict=True
+        ):
+            low, high = (0 - axis.before, size + axis.after) if pads else (0, size)
+            first, stop = axis.taps_within(position, low, high)
+            count = count * (stop - first)
+        return count

@@ -1,0 +1,64 @@
+"""The inner loop that direct and Winograd convolution share."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bittrue.cpu.isa import DEPTH
+from bittrue.cpu.kernels.kernel import Frame
+from bittrue.cpu.llvm import Index, Pointer, Value
+
+LINE = 64
+UNROLLED_STEPS = 8  # a run this short is not worth a loop
+
+
+@dataclass(frozen=True)
+class Blocking:
+    """A register tile, and how the weights stream past it."""
+
+    rows: int  # pixels or Winograd tiles
+    vectors: int  # registers of sums for each
+    prefetch_lines: int  # in each step
+    prefetch_rate: Index  # bytes by which each step moves the prefetch on
+    lead: int  # bytes by which the prefetch runs ahead of the weights in use
+
+    def accumulate(
+        self,
+        f: Frame,
+        sums: list[Value],
+        operand: str,
+        rows: tuple[Pointer, Sequence[int]],
+        weights: Pointer,
+        steps: int,
+        ahead: Pointer,
+    ) -> None:
+        """Add the products of `steps` steps, for rows at these offsets from one address."""
+        start, offsets = rows
+        step_bytes = len(sums) // len(offsets) * f.isa.lanes * DEPTH
+        for step in range(steps) if steps <= UNROLLED_STEPS else f.loop(steps, sums):
+            here = start + step * (DEPTH * np.dtype(operand).itemsize)
+            for line in range(self.prefetch_lines):
+                (ahead + (step * self.prefetch_rate + line * LINE)).prefetch()
+            pointers = [here + offset for offset in offsets]
+            f.isa.accumulate(sums, pointers, operand, weights + step * step_bytes)
+
+
+def output_blocks(f: Frame, block: Index, channels: int, size: int) -> Iterator[int]:
+    """The channels in a block: `size`, and in code of its own the fewer of the last."""
+    whole, rest = divmod(channels, size)
+    if whole:
+        for _ in f.when(not rest or block < whole):
+            yield size
+    if rest:
+        for _ in f.when(not whole or block > whole - 1):
+            yield rest
+
+
+def ceil_divide(total: Index, size: Index) -> Index:
+    return (total + (size - 1)) // size
+
+
+def room_left(total: Index, first: Index, size: int) -> Index:
+    """What remains from `first` on; plainly `size` where that divides the total."""
+    return size if isinstance(total, int) and total % size == 0 else total - first

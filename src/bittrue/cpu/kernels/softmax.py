@@ -1,0 +1,73 @@
+"""The integer softmax in three passes: the greatest logit, the sum, the probabilities."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from bittrue.arith import rounding
+from bittrue.arith.exponent import SoftmaxCircuit
+from bittrue.cpu.kernels.epilogue import Scaler, per_channel
+from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
+from bittrue.cpu.llvm import Index, Value
+
+Spot = tuple[Index, Index, int]  # a pixel's number, a first channel and a count of channels
+Line = Callable[[list[Value]], Iterator[Spot]]  # loops over all that one softmax covers
+
+
+@dataclass(frozen=True)
+class Softmax(Kernel):
+    source: Map
+    target: Map
+    zero_point: Place
+    scaler: Scaler
+    circuit: SoftmaxCircuit
+    along_channels: bool
+    length: Index  # otherwise, the pixels in one softmax
+    spacing: Index  # and the step between their numbers
+
+    def emit(self, f: Frame) -> None:
+        channels, lanes = self.source.channels, f.isa.lanes // 2
+        for line in f.share(self.source.height * self.source.width // self.length):
+            start = line // self.spacing * self.spacing * self.length + line % self.spacing
+            if self.along_channels:
+                self._normalize(f, _channel_line(f, start, channels, lanes), None)
+                continue
+            for first, count in f.blocks(channels, lanes):
+                self._normalize(f, self._pixel_line(f, start, first, count), count)
+
+    def _pixel_line(self, f: Frame, start: Index, first: Index, count: int) -> Line:
+        return lambda carried: (
+            (start + n * self.spacing, first, count) for n in f.loop(self.length, carried)
+        )
+
+    def _normalize(self, f: Frame, line: Line, lanes: int | None) -> None:
+        """With `lanes`, each lane is a softmax of its own; without, they all belong to one."""
+        greatest, total = [f.constant(-(2**62), lanes=lanes)], [f.constant(0, lanes=lanes)]
+        for spot in line(greatest):
+            logits = self._logits(spot)
+            greatest[0] = (logits if lanes else logits.reduce("smax")).clip(greatest[0], None)
+        for spot in line(total):
+            terms = self.circuit.registers(greatest[0] - self._logits(spot))["term"]
+            total[0] += terms if lanes else terms.reduce("add")
+        reciprocal = self.circuit.reciprocal(total[0])
+        for spot in line([]):
+            registers = self.circuit.registers(greatest[0] - self._logits(spot))
+            _at(self.target, spot).store(
+                self.circuit.probability(registers, reciprocal).to("int32")
+            )
+
+    def _logits(self, spot: Spot) -> Value:
+        _, first, count = spot
+        codes = _at(self.source, spot).load_as("int64", self.source.dtype, count)
+        centred = codes - per_channel(self.zero_point, first, count, "int64")
+        logits: Value = rounding.scale(centred, *self.scaler.load(first, count))
+        return logits
+
+
+def _channel_line(f: Frame, pixel: Index, channels: int, lanes: int) -> Line:
+    return lambda carried: (
+        (pixel, first, count) for first, count in f.blocks(channels, lanes, carried)
+    )
+
+
+def _at(tensor: Map, spot: Spot) -> Place:
+    return tensor.at(spot[0] // tensor.width, spot[0] % tensor.width, spot[1])

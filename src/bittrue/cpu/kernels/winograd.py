@@ -1,0 +1,166 @@
+"""Winograd convolution, a group of tiles at a time, so that its stages stay in cache."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bittrue.arith import winograd
+from bittrue.arith.winograd import Tile
+from bittrue.cpu.isa import DEPTH, Isa
+from bittrue.cpu.kernels.epilogue import Epilogue, Pixel, per_channel
+from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
+from bittrue.cpu.kernels.product import LINE, Blocking, ceil_divide, output_blocks, room_left
+from bittrue.cpu.llvm import Index, Value, join, least
+
+
+@dataclass(frozen=True)
+class Staging:
+    """A thread's scratch: shrunk tiles as [tap, tile, channel], then sums as [tile, tap, output]."""
+
+    group: int  # tiles; a multiple of the register tile's rows
+    channels: int  # padded to whole registers of 16-bit values
+    tile_pitch: int
+    tap_pitch: int
+    sums_start: int
+    sums_pitch: int
+
+    @classmethod
+    def of(cls, isa: Isa, tile: Tile, channels: int, group: int, vectors: int) -> "Staging":
+        padded = channels + -channels % (2 * isa.lanes)
+        tile_pitch = padded * np.dtype(isa.tile_operand).itemsize
+        tap_pitch = (-(-group * tile_pitch // LINE) | 1) * LINE  # odd, to spread over cache sets
+        sums_pitch = tile.taps * vectors * isa.lanes * 4
+        return cls(group, padded, tile_pitch, tap_pitch, tile.taps * tap_pitch, sums_pitch)
+
+    @property
+    def size(self) -> int:
+        return self.sums_start + self.group * self.sums_pitch
+
+
+@dataclass(frozen=True)
+class Winograd(Kernel):
+    source: Map  # its origin is the first tile's corner; the border covers the last one's overhang
+    zero_point: Place  # int16 [channel]
+    shrink: Place  # int16 [register of channels, tap, lane]
+    weights: Place  # [block, tap]: each output's first sum and gain as int32, then [step, bytes]
+    bias: Place
+    tile: Tile
+    blocking: Blocking
+    staging: Staging
+    epilogue: Epilogue
+
+    def emit(self, f: Frame) -> None:
+        output, group = self.epilogue.sink.map, self.staging.group
+        size = self.blocking.vectors * f.isa.lanes
+        blocks = ceil_divide(output.channels, size)
+        tiles = ceil_divide(output.height, self.tile.span) * self._across
+        first_task, _ = f.bounds(ceil_divide(tiles, group) * blocks)
+        for task in f.share(ceil_divide(tiles, group) * blocks):
+            block, first = task % blocks, task // blocks * group
+            count = least(room_left(tiles, first, group), group)
+            for _ in f.when(least(block, task - first_task) < 1):
+                for t in f.loop(count):
+                    self._transform_input(f, first + t, f.scratch + t * self.staging.tile_pitch)
+            for channels in output_blocks(f, block, output.channels, size):
+                self._multiply(f, block, -(-channels // f.isa.lanes), count)
+                for t in f.loop(count):
+                    sums = f.scratch + self.staging.sums_start + t * self.staging.sums_pitch
+                    for lane, width in f.blocks(channels, f.isa.lanes):
+                        self._transform_output(
+                            f, first + t, sums + lane * 4, block * size + lane, width
+                        )
+
+    @property
+    def _across(self) -> Index:
+        return ceil_divide(self.epilogue.sink.map.width, self.tile.span)
+
+    def _corner(self, tile: Index) -> tuple[Index, Index]:
+        return tile // self._across * self.tile.span, tile % self._across * self.tile.span
+
+    def _transform_input(self, f: Frame, tile: Index, target: Place) -> None:
+        isa, source, matrix, side = f.isa, self.source, self.tile.input_matrix, self.tile.side
+        lanes, reach = 2 * isa.lanes, range(self.tile.span + 2)
+        corner = source.at(*self._corner(tile))
+        for register in f.loop(self.staging.channels // lanes):
+            first = register * lanes
+            zero = (self.zero_point + first * 2).load("int16", lanes)
+            rows = (corner + first + source.pitch * y for y in reach)
+            loaded = (
+                [(row + x * source.pixel).load_as("int16", "uint8", lanes) for x in reach]
+                for row in rows
+            )
+            across = [winograd.apply(matrix, row) for row in loaded]
+            shrink = self.shrink + first * (2 * self.tile.taps)
+            out = target + first * np.dtype(isa.tile_operand).itemsize
+            pending: dict[int, Value] = {}
+            for x, column in enumerate(zip(*across, strict=True)):
+                for y, value in enumerate(winograd.apply(matrix, column)):
+                    if weight := sum(matrix[y]) * sum(matrix[x]):  # most taps cancel the zero point
+                        value -= zero * weight
+                    tap = y * side + x
+                    pending[tap] = isa.shrink(
+                        value, (shrink + tap * lanes * 2).load("int16", lanes)
+                    )
+                    if (
+                        len(pending) == 2 or tap == self.tile.taps - 1
+                    ):  # two narrow as cheaply as one
+                        codes = join(list(pending.values())).clip(-128, 127).to(isa.tile_operand)
+                        codes += isa.tile_offset
+                        for index, stored in enumerate(pending):
+                            (out + stored * self.staging.tap_pitch).store(
+                                codes.part(index * lanes, lanes)
+                            )
+                        pending.clear()
+
+    def _multiply(self, f: Frame, block: Index, vectors: int, count: Index) -> None:
+        staging, blocking, lanes = self.staging, self.blocking, f.isa.lanes
+        steps, register = -(-self.source.channels // DEPTH), lanes * 4
+        block_bytes = self.tile.taps * (steps + 2) * blocking.vectors * register
+        offsets = [row * staging.tile_pitch for row in range(blocking.rows)]
+        for tap in f.loop(self.tile.taps):
+            weights = self.weights + (
+                block * block_bytes + tap * ((steps + 2) * vectors * register)
+            )
+            for part in f.loop(ceil_divide(count, blocking.rows)):
+                first = part * blocking.rows
+                sums = [
+                    per_channel(weights, v * lanes, lanes) for v in range(vectors)
+                ] * blocking.rows
+                rows = f.scratch + (tap * staging.tap_pitch + first * staging.tile_pitch), offsets
+                ahead = weights + blocking.lead + part * steps * blocking.prefetch_rate
+                matrix = weights + 2 * vectors * register
+                blocking.accumulate(f, sums, f.isa.tile_operand, rows, matrix, steps, ahead)
+                gains = [per_channel(weights, (vectors + v) * lanes, lanes) for v in range(vectors)]
+                target = f.scratch + (staging.sums_start + first * staging.sums_pitch)
+                target += tap * (blocking.vectors * register)
+                for index, total in enumerate(sums):
+                    row, v = divmod(index, vectors)
+                    (target + (row * staging.sums_pitch + v * register)).store(total * gains[v])
+
+    def _transform_output(
+        self, f: Frame, tile: Index, sums: Place, first: Index, count: int
+    ) -> None:
+        output, matrix, side, lanes = (
+            self.epilogue.sink.map,
+            self.tile.output_matrix,
+            self.tile.side,
+            f.isa.lanes,
+        )
+        pitch = self.blocking.vectors * lanes * 4
+        columns = (
+            [(sums + (y * side + x) * pitch).load("int32", lanes) for y in range(side)]
+            for x in range(side)
+        )
+        down = [winograd.apply(matrix, column) for column in columns]
+        bias = per_channel(self.bias, first, lanes)
+        pixels = [
+            Pixel(y, x, [total + bias])
+            for y, row in enumerate(zip(*down, strict=True))
+            for x, total in enumerate(winograd.apply(matrix, row))
+        ]
+        row, column = self._corner(tile)
+        room = (
+            room_left(output.height, row, self.tile.span),
+            room_left(output.width, column, self.tile.span),
+        )
+        self.epilogue.emit(f, (row, column, first), count, pixels, room)

@@ -1,0 +1,1 @@
+"""From a graph and its shapes to the steps that run it, and their memory."""

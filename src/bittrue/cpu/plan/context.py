@@ -1,0 +1,94 @@
+"""What the planning of every operator shares."""
+
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from bittrue.arith.codes import code_range
+from bittrue.arith.lanes import Array
+from bittrue.cpu.isa import Isa
+from bittrue.cpu.kernels.epilogue import Scaler, Sink
+from bittrue.cpu.kernels.kernel import Address, Buffer, Kernel, Map, separate
+from bittrue.cpu.kernels.movement import FillBorder
+from bittrue.cpu.plan.layout import Layout
+from bittrue.cpu.plan.memory import ARENA, Constants
+from bittrue.graph import Clamp, Graph, Operator, Rescale, Shape, Tensor
+
+SHARED_CYCLES = 5000  # less work than this is done before another thread could start on it
+
+
+@dataclass(frozen=True)
+class Step:
+    layer: str
+    template: Kernel
+    arguments: list[Address | int]
+    parallel: bool
+    scratch: int  # bytes for each thread
+
+
+class Context:
+    def __init__(
+        self,
+        graph: Graph,
+        shapes: dict[Tensor, Shape],
+        isa: Isa,
+        threads: int,
+        constants: Constants,
+    ) -> None:
+        self.graph, self.shapes, self.isa, self.threads = graph, shapes, isa, threads
+        self.constants = constants
+        self.layout = Layout(graph, shapes)
+        self.maps = self.layout.maps
+        self.dense: dict[Tensor, Address] = {}  # row-major tensors: floats, inputs and outputs
+        self.steps: list[Step] = []
+
+    def add(
+        self, owner: Operator | Tensor, kernel: Kernel, cycles: float, scratch: int = 0
+    ) -> None:
+        template, arguments = separate(kernel, is_free(owner))
+        self.steps.append(Step(owner.name, template, arguments, cycles >= SHARED_CYCLES, scratch))
+
+    def table(self, owner: object, name: str, values: Array) -> Address:
+        return self.constants.add((owner, name), lambda: values)
+
+    def zero_point(self, tensor: Tensor) -> Address:
+        return self.table(tensor, "zero point", tensor.quantization.zero_point)
+
+    def scaler(self, rescale: Rescale) -> Scaler:
+        return Scaler(
+            self.table(rescale, "multiplier", rescale.multiplier),
+            self.table(rescale, "shift", rescale.shift),
+        )
+
+    def size(self, tensor: Tensor) -> int:
+        return int(np.prod(self.shapes[tensor])) * np.dtype(tensor.dtype).itemsize
+
+    def temporary(self, tensor: Tensor) -> Address:
+        return Address(Buffer(ARENA, self.size(tensor)))
+
+    def floats(self, tensor: Tensor) -> Address:
+        return self.dense.setdefault(tensor, self.temporary(tensor))
+
+    def create(self, tensor: Tensor, buffer: Buffer | None = None) -> Map:
+        """A map for a layer to write, its border already filled."""
+        created = self.layout.create(tensor, buffer)
+        if tensor in self.layout.borders:
+            codes = self.table(
+                tensor, "border", tensor.quantization.zero_point.astype(tensor.dtype)
+            )
+            self.add(tensor, FillBorder(created, codes, *astuple(self.layout.borders[tensor])), 0)
+        return created
+
+    def sink(self, tensor: Tensor, clamp: Clamp, buffer: Buffer | None = None) -> Sink:
+        low, high = (
+            None if np.all(bound == limit) else self.table(clamp, name, bound.astype(tensor.dtype))
+            for name, bound, limit in zip(
+                ("low", "high"), (clamp.low, clamp.high), code_range(tensor.dtype), strict=True
+            )
+        )
+        return Sink(self.create(tensor, buffer), self.zero_point(tensor), low, high)
+
+
+def is_free(owner: Operator | Tensor) -> bool:
+    tensors = (owner,) if isinstance(owner, Tensor) else owner.inputs + owner.outputs
+    return any(None in tensor.shape for tensor in tensors)

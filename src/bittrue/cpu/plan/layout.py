@@ -1,0 +1,102 @@
+"""Where each tensor lies: channels innermost, inside a border if a convolution pads it."""
+
+import math
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from bittrue.cpu.kernels.kernel import Address, Buffer, Map
+from bittrue.cpu.plan.memory import ARENA
+from bittrue.graph import Graph, Linear, Shape, Tensor, Winograd
+from bittrue.graph.taps import tile_window
+
+
+@dataclass(frozen=True)
+class Border:
+    top: int = 0
+    bottom: int = 0
+    left: int = 0
+    right: int = 0
+
+    def __or__(self, other: "Border") -> "Border":
+        return Border(*map(max, astuple(self), astuple(other)))
+
+
+def planar(sizes: Shape) -> Shape:
+    """Sizes as (height, width): the last is the width, and all before it make the height."""
+    return math.prod(sizes[:-1]), math.prod(sizes[-1:])
+
+
+def without(shape: Shape, axis: int) -> Shape:
+    return shape[:axis] + shape[axis + 1 :]
+
+
+def window_border(layer: Linear, shape: Shape) -> Border:
+    """How far a layer's windows, or its whole tiles, reach past its input."""
+    window, sizes = layer.window.planar(), planar(without(shape, layer.input.axis))
+    if isinstance(layer, Winograd):
+        window = tile_window(window, sizes, layer.tile)
+    reaches = []
+    for size, count, (before, _), stride, extent in zip(
+        sizes,
+        window.output_sizes(sizes),
+        window.padding(sizes),
+        window.strides,
+        window.spans,
+        strict=True,
+    ):
+        end = (count - 1) * stride + extent - before
+        reaches += [before, max(end - size, 0)]
+    return Border(*reaches)
+
+
+class Layout:
+    def __init__(self, graph: Graph, shapes: dict[Tensor, Shape]) -> None:
+        self.shapes = shapes
+        self.borders: dict[Tensor, Border] = {}  # of the tensors that may have one at some size
+        self.maps: dict[Tensor, Map] = {}
+        for layer in graph.operators:
+            if isinstance(layer, Linear) and _may_pad(layer):
+                border = window_border(layer, shapes[layer.input])
+                self.borders[layer.input] = self.borders.get(layer.input, border) | border
+
+    def sizes(self, tensor: Tensor) -> Shape:
+        return planar(without(self.shapes[tensor], tensor.axis))
+
+    def create(self, tensor: Tensor, buffer: Buffer | None = None) -> Map:
+        """Give a tensor its map, in a buffer of its own unless it may take over one."""
+        (height, width), border = self.sizes(tensor), self.borders.get(tensor, Border())
+        pixel = tensor.channels * np.dtype(tensor.dtype).itemsize
+        pitch = (border.left + width + border.right) * pixel
+        buffer = buffer or Buffer(ARENA)
+        buffer.size = max(buffer.size, (border.top + height + border.bottom) * pitch)
+        origin = Address(buffer, border.top * pitch + border.left * pixel)
+        self.maps[tensor] = Map(tensor.dtype, tensor.channels, height, width, pitch, origin)
+        return self.maps[tensor]
+
+
+def _may_pad(layer: Linear) -> bool:
+    return (
+        isinstance(layer, Winograd) or bool(layer.window.same) or any(map(any, layer.window.pads))
+    )
+
+
+def row_major_strides(shape: Shape, itemsize: int) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) * itemsize for axis in range(len(shape))]
+
+
+def map_strides(stored: Map, shape: Shape, axis: int) -> list[int]:
+    """The bytes between neighbours along each of the tensor's own axes."""
+    assert isinstance(stored.pitch, int)
+    others = without(shape, axis)
+    strides = [*row_major_strides(others[:-1], stored.pitch), stored.pixel][: len(others)]
+    strides.insert(axis, stored.itemsize)
+    return strides
+
+
+def storage_order(tensor: Tensor) -> tuple[int, int] | None:
+    """None where a map without a border is row-major; else its channels and what follows them."""
+    following = tensor.shape[tensor.axis + 1 :]
+    if tensor.channels == 1 or all(size == 1 for size in following):
+        return None
+    return tensor.channels, math.prod(size or 0 for size in following)

@@ -1,0 +1,66 @@
+"""A program's memories: constants in the order of use, and an arena planned by lifetime."""
+
+from collections.abc import Callable, Hashable
+
+import numpy as np
+
+from bittrue.arith.lanes import Array
+from bittrue.cpu.kernels.kernel import Address, Buffer
+from bittrue.cpu.kernels.product import LINE
+
+CONSTANTS, ARENA, FAULTS, FIRST_PORT = range(4)  # the bases; inputs and outputs come last
+HUGE_PAGE = 2 << 20
+TABLE_OVERREAD = 8 * LINE  # a block of channels is loaded whole, even if it is the last
+
+Allocator = Callable[[int], Array]
+
+
+def whole_lines(size: int) -> int:
+    return size + -size % LINE
+
+
+def allocate(size: int) -> Array:
+    """Zeroed bytes. NumPy asks for huge pages from 4 MB on, and they need this alignment."""
+    alignment = HUGE_PAGE if size >= HUGE_PAGE // 8 else LINE
+    room = np.zeros(size + -size % alignment + alignment, np.uint8)
+    start = -room.ctypes.data % alignment
+    return room[start : start + size]
+
+
+class Constants:
+    """Filled while the first shape is planned; later shapes find the same keys."""
+
+    def __init__(self) -> None:
+        self._addresses: dict[Hashable, Address] = {}
+        self._pending: list[tuple[int, Array]] = []
+        self._size = 0
+
+    def add(self, key: Hashable, make: Callable[[], Array]) -> Address:
+        if key not in self._addresses:
+            content = np.ascontiguousarray(make()).reshape(-1).view(np.uint8)
+            self._addresses[key] = Address(Buffer(CONSTANTS, start=self._size))
+            self._pending.append((self._size, content))
+            self._size += whole_lines(content.size)
+        return self._addresses[key]
+
+    def gather(self, allocator: Allocator) -> Array:
+        memory = allocator(self._size + TABLE_OVERREAD)
+        while self._pending:
+            start, content = self._pending.pop()
+            memory[start : start + content.size] = content
+        return memory
+
+
+def place_buffers(lifetimes: dict[Buffer, tuple[int, int]]) -> int:
+    """Put the largest first, each in the first gap that is free while it lives; give the size."""
+    placed: list[Buffer] = []
+    for buffer in sorted(lifetimes, key=lambda buffer: -buffer.size):
+        born, dies = lifetimes[buffer]
+        rivals = (b for b in placed if lifetimes[b][0] <= dies and born <= lifetimes[b][1])
+        buffer.start = 0
+        for rival in sorted(rivals, key=lambda rival: rival.start):
+            if buffer.start + buffer.size <= rival.start:
+                break
+            buffer.start = max(buffer.start, whole_lines(rival.start + rival.size))
+        placed.append(buffer)
+    return whole_lines(max((b.start + b.size + b.overread for b in placed), default=0))

@@ -1,0 +1,141 @@
+"""The steps of conversions, sums, pools and softmax."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bittrue import graph
+from bittrue.cpu.kernels import add, conversion, pooling, softmax
+from bittrue.cpu.kernels.kernel import Address, Buffer, Map
+from bittrue.cpu.plan.context import Context
+from bittrue.cpu.plan.layout import planar, without
+from bittrue.cpu.plan.memory import FAULTS
+from bittrue.cpu.plan.movement import copy
+from bittrue.graph import Tensor
+
+UNROLLED_TAPS = 25
+
+
+def plan_quantize(context: Context, layer: graph.Quantize) -> None:
+    context.create(layer.output)
+    kernel = conversion.Quantize(
+        **_conversion(context, layer.output, layer.input),
+        offset=context.table(layer, "offset", layer.offset),
+        fault=Address(Buffer(FAULTS), 8 * context.graph.operators.index(layer)),
+    )
+    context.add(layer, kernel, context.size(layer.input) / 8)
+
+
+def plan_dequantize(context: Context, layer: graph.Dequantize) -> None:
+    kernel = conversion.Dequantize(**_conversion(context, layer.input, layer.output))
+    context.add(layer, kernel, context.size(layer.output) / 8)
+
+
+def _conversion(context: Context, codes: Tensor, floats: Tensor) -> dict[str, Any]:
+    following = slice(codes.axis + 1, None)
+    return {
+        "codes": context.maps[codes],
+        "floats": context.floats(floats),
+        "planar": any(size != 1 for size in codes.shape[following]),
+        "plane_rows": planar(context.shapes[codes][following])[0],
+        "scale": context.table(codes, "scale", codes.quantization.scale),
+        "zero_point": context.zero_point(codes),
+    }
+
+
+def plan_add(context: Context, layer: graph.Add) -> None:
+    zeros = np.array([tensor.quantization.zero_point for tensor in layer.inputs], np.int64)
+    rounded = (
+        layer.sums.magnitude + (1 << layer.shift.astype(np.int64)) + 2**16
+    )  # with a zero point
+    kernel = add.Add(
+        sources=tuple(context.maps[tensor] for tensor in layer.inputs),
+        multipliers=tuple(
+            context.table(layer, f"multiplier {n}", m) for n, m in enumerate(layer.multipliers)
+        ),
+        bias=context.table(layer, "bias", layer.bias - (zeros * layer.multipliers).sum(0)),
+        shift=context.table(layer, "shift", layer.shift),
+        accumulator="int32" if rounded.max() < 2**31 else "int64",
+        sink=context.sink(layer.output, layer.clamp),
+    )
+    context.add(layer, kernel, context.size(layer.output) / 2)
+
+
+def plan_max_pool(context: Context, layer: graph.MaxPool) -> None:
+    unrolled: tuple[int, ...] = ()
+    if layer.window is not None and math.prod(layer.window.kernel) <= UNROLLED_TAPS:
+        window = layer.window.planar()
+        meets_map = all(
+            max(pads) < size for pads, size in zip(window.pads, window.kernel, strict=True)
+        )
+        unrolled = window.kernel if meets_map and window.dilations == (1, 1) else ()
+    target = context.create(layer.output)
+    kernel = pooling.MaxPool(context.maps[layer.input], _axes(context, layer), target, unrolled)
+    context.add(layer, kernel, context.size(layer.input) / 16)
+
+
+def plan_average_pool(context: Context, layer: graph.AveragePool) -> None:
+    sizes = layer.input.shape[2:] if layer.window is None else layer.window.kernel
+    largest = math.prod(size or 2**31 for size in sizes) * np.iinfo(layer.input.dtype).max
+    kernel = pooling.AveragePool(
+        source=context.maps[layer.input],
+        axes=_axes(context, layer),
+        zero_point=context.zero_point(layer.input),
+        accumulator="int32" if largest < 2**31 else "int64",
+        count_padding=layer.count_padding,
+        scaler=context.scaler(layer.rescale),
+        sink=context.sink(layer.output, layer.clamp),
+    )
+    context.add(layer, kernel, context.size(layer.input) / 8)
+
+
+def _axes(context: Context, layer: graph.Pool) -> tuple[pooling.Axis, pooling.Axis]:
+    sizes = context.layout.sizes(layer.input)
+    if layer.window is None:
+        down, across = (pooling.Axis(size, 1, 1, 0, 0) for size in sizes)
+    else:
+        window = layer.window.planar()
+        parts = zip(
+            window.kernel, window.strides, window.dilations, window.padding(sizes), strict=True
+        )
+        down, across = (
+            pooling.Axis(kernel, stride, dilation, *pads)
+            for kernel, stride, dilation, pads in parts
+        )
+    return down, across
+
+
+def plan_softmax(context: Context, layer: graph.Softmax) -> None:
+    source, shape, channel_axis = (
+        context.maps[layer.input],
+        context.shapes[layer.input],
+        layer.input.axis,
+    )
+    if layer.output.codes is None:
+        pitch = source.width * source.channels * 4
+        target = Map(
+            "int32",
+            source.channels,
+            source.height,
+            source.width,
+            pitch,
+            context.temporary(layer.output),
+        )
+    else:
+        target = context.create(layer.output)
+    along_channels = layer.axis == channel_axis
+    following = without(shape, channel_axis)[layer.axis + (layer.axis < channel_axis) :]
+    kernel = softmax.Softmax(
+        source=source,
+        target=target,
+        zero_point=context.zero_point(layer.input),
+        scaler=context.scaler(layer.rescale),
+        circuit=layer.circuit,
+        along_channels=along_channels,
+        length=1 if along_channels else shape[layer.axis],
+        spacing=1 if along_channels else math.prod(following),
+    )
+    context.add(layer, kernel, math.prod(shape) * 4)
+    if layer.output.codes is None:
+        copy(context, layer, layer.input, target, context.floats(layer.output))

@@ -1,0 +1,103 @@
+"""Register tiles and cache blocks, chosen by a model of their cycles."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+from bittrue.arith.winograd import Tile
+from bittrue.cpu.isa import DEPTH, Isa
+from bittrue.cpu.kernels.product import LINE, Blocking
+
+FREE_SIDE = 56  # the size that a free one is planned for
+LOADS_A_CYCLE = 2
+DOT_LATENCY = 4.5
+CACHE_BYTES_A_CYCLE = 24  # from the second level
+MEMORY_BYTES_A_CYCLE = 10  # between the third level and memory
+VECTOR_OPERATIONS_A_CYCLE = 2.5
+TILE_OVERHEAD = 20  # cycles to enter and leave one register tile
+FIRST_LEVEL_BUDGET = 20 << 10
+SECOND_LEVEL_BUDGET = 384 << 10
+LEAST_LEAD = 64 << 10
+MOST_ROWS = 14
+
+
+@dataclass(frozen=True)
+class RegisterTile:
+    rows: int
+    vectors: int
+    cycles: float  # for one line of rows, across all outputs
+
+
+@lru_cache(1024)
+def register_tile(isa: Isa, line: int, outputs: int, steps: int, planes: int = 1) -> RegisterTile:
+    """The fastest tile for lines of `line` rows, each output being `planes` sums of `steps`."""
+
+    def cycles(rows: int, vectors: int) -> float:
+        step = max(
+            rows * vectors * isa.dot_cycles,
+            (rows + vectors + 1) / LOADS_A_CYCLE,
+            vectors * isa.lanes * DEPTH / CACHE_BYTES_A_CYCLE,
+            DOT_LATENCY,
+        )
+        step += 0.1 * (rows + 2 * vectors)  # loads are never quite free
+        return (steps * step + TILE_OVERHEAD) * math.ceil(line / rows) if vectors else 0
+
+    needed = math.ceil(outputs / isa.lanes) * planes
+    tiles = (
+        RegisterTile(
+            rows,
+            vectors,
+            needed // vectors * cycles(rows, vectors) + cycles(rows, needed % vectors),
+        )
+        for vectors in range(planes, min(needed, 8) + 1, planes)
+        for rows in range(1, min(line, MOST_ROWS) + 1)
+        if (rows + 1) * vectors + isa.spare_registers <= isa.registers
+    )
+    return min(tiles, key=lambda tile: tile.cycles)
+
+
+def blocking(isa: Isa, tile: RegisterTile, passes: int, free: bool, block_bytes: int) -> Blocking:
+    """Spread the prefetch of coming weights evenly over the `passes` that use the present ones."""
+    rate = math.ceil(tile.vectors * isa.lanes * DEPTH / passes)
+    rate = min(rate, LINE) if free else rate
+    return Blocking(
+        tile.rows, tile.vectors, math.ceil(rate / LINE), rate, max(LEAST_LEAD, block_bytes)
+    )
+
+
+def direct_chunk(strips: int, blocks: int, map_bytes: int, weight_bytes: int, threads: int) -> int:
+    """The strips that share one pass over the weights."""
+    budget = FIRST_LEVEL_BUDGET if weight_bytes <= FIRST_LEVEL_BUDGET else SECOND_LEVEL_BUDGET
+    chunks = math.ceil(map_bytes / max(budget, weight_bytes))
+    if chunks > 1 or weight_bytes < map_bytes or (blocks % threads and blocks < 4 * threads):
+        chunks += -chunks % threads
+    return math.ceil(strips / chunks)
+
+
+def winograd_group(tile: Tile, tiles: int, rows: int, inputs: int, outputs: int) -> int:
+    """The tiles that share one pass over the weights: few, unless those come from far."""
+    parts = math.ceil(tiles / rows)
+    if tile.taps * inputs * outputs <= SECOND_LEVEL_BUDGET:
+        return rows
+    most = max(SECOND_LEVEL_BUDGET * 2 // (tile.taps * (inputs + 128) * rows), 1)
+    return math.ceil(parts / math.ceil(parts / most)) * rows
+
+
+def convolution_cycles(
+    isa: Isa, sizes: tuple[int | None, ...], inputs: int, outputs: int, tile: Tile | None
+) -> float:
+    """An estimate for a 3x3 layer with an output map of `sizes`, direct or with a Winograd tile."""
+    height, width = (size or FREE_SIDE for size in sizes)
+    registers = math.ceil(outputs / isa.lanes)
+    operations: float = 4 * height * width * registers
+    if tile is None:
+        taps = 9
+        products = (
+            height * register_tile(isa, width, outputs, 3 * math.ceil(3 * inputs / DEPTH)).cycles
+        )
+    else:
+        taps, tiles = tile.taps, math.ceil(height / tile.span) * math.ceil(width / tile.span)
+        products = taps * register_tile(isa, tiles, outputs, math.ceil(inputs / DEPTH)).cycles
+        operations += tiles * taps * (8 * math.ceil(inputs / (2 * isa.lanes)) + 6 * registers)
+    streaming = taps * inputs * outputs / MEMORY_BYTES_A_CYCLE
+    return math.hypot(products, streaming) + operations / VECTOR_OPERATIONS_A_CYCLE

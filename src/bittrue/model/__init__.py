@@ -1,0 +1,7 @@
+"""The model that users hold: loading, running, classifying and saving it."""
+
+from bittrue.model.model import Model, load
+from bittrue.model.ranking import Prediction
+from bittrue.quantizer.summary import Summary
+
+__all__ = ["Model", "Prediction", "Summary", "load"]

@@ -1,0 +1,110 @@
+"""`bittrue.quantize`. This is the only way that ONNX comes to be loaded for an integer model."""
+
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import msgspec
+import onnx
+
+from bittrue.arith import SoftmaxCircuit
+from bittrue.arith.exponent import Method
+from bittrue.cpu import ISAS, choose_isa, convolution_cycles
+from bittrue.errors import require, require_choice
+from bittrue.files import PathLike
+from bittrue.images import Preprocess, as_preprocess, read_class_names
+from bittrue.importer import nodes
+from bittrue.importer.model import FloatModel
+from bittrue.model.about import About, Metadata, Port
+from bittrue.model.engine import Engine
+from bittrue.model.model import Model, require_class_names
+from bittrue.model.samples import Samples
+from bittrue.quantizer.options import Options
+from bittrue.quantizer.pipeline import Workshop, quantize_graph
+
+
+def quantize(
+    model: PathLike | onnx.ModelProto,
+    calibration: Any,
+    *,
+    preprocess: str | Preprocess | None = None,
+    classes: PathLike | Sequence[str] | None = None,
+    winograd: str = "auto",
+    winograd_scales: str = "tap",
+    weight_rounding: str = "feedback",
+    scales: str = "auto",
+    keep: Mapping[str, str] | None = None,
+    softmax: Method | SoftmaxCircuit = "chords",
+    target: str = "host",
+    integer_only: bool = False,
+    progress: Callable[[str, int, int | None], None] | None = None,
+) -> Model:
+    """Turn a float ONNX model into an integer one that is ready to run.
+
+    Args:
+        calibration: A folder of images or .npy files; an iterable of arrays with a batch axis,
+            or of {input name: array}; or a reader with `get_next()`.
+        preprocess: For images: a preset's name, or a `Preprocess`. It is stored in the model.
+        classes: Class names, or a file of them.
+        winograd: "auto", "off", or a tile for every eligible layer: "F2", "F4" or "F4i".
+        winograd_scales: "tap", or "tensor" for one scale on each transformed tensor.
+        weight_rounding: "feedback" or "nearest".
+        scales: "auto", or "tensor" for one scale on each activation and each weight tensor.
+        keep: "int16", "float" or "direct", by a pattern of ONNX node names.
+        softmax: "chords", "linear" or "quadratic", or a whole `arith.SoftmaxCircuit`.
+        target: The instruction set that "auto" chooses for. The model runs on any.
+        integer_only: Refuse a model that needs a float operator.
+        progress: Called with a stage's name, the steps done, and their total if it is known.
+    """
+    start = time.perf_counter()
+    circuit = softmax if isinstance(softmax, SoftmaxCircuit) else SoftmaxCircuit.design(softmax)
+    options = Options(winograd, winograd_scales, weight_rounding, scales, dict(keep or {}), circuit)
+    require_choice("target", target, ("host", *ISAS))
+    isa = choose_isa(None) if target == "host" else ISAS[target]
+    preprocess = None if preprocess is None else as_preprocess(preprocess)
+    names = read_class_names(classes) if isinstance(classes, str | os.PathLike) else classes
+
+    float_model = FloatModel(model, options.patterns("float"))
+    source = float_model.graph
+    options.require_matches(float_model.node_names)
+    foreign = [
+        name for node in source.nodes if isinstance(node, nodes.Foreign) for name in node.operators
+    ]
+    require(
+        not (integer_only and foreign),
+        f"integer_only is set, and these need float: {', '.join(foreign)}",
+    )
+    if names is not None:
+        require_class_names(names, source.shapes[source.outputs[0].name])
+    samples = Samples(
+        calibration, preprocess, {port.name: source.shapes[port.name] for port in source.inputs}
+    )
+
+    def report(stage: str, done: int) -> None:
+        if progress is not None:
+            progress(stage, done, samples.total if stage == "calibrating" else None)
+
+    engine = Engine.choose()
+    pixels = None if preprocess is None else (preprocess.channel_mean, preprocess.channel_std)
+    shop = Workshop(isa.name, partial(convolution_cycles, isa), engine.load, report)
+    graph, summary = quantize_graph(float_model, samples, pixels, options, shop)
+    metadata = {**source.description, "custom_metadata_map": source.metadata}
+    about = About(
+        inputs=list(map(_port, source.inputs)),
+        outputs=list(map(_port, source.outputs)),
+        metadata=msgspec.convert(metadata, Metadata, strict=False),
+        preprocess=preprocess,
+        classes=None if names is None else tuple(map(str, names)),
+        softmax=circuit,
+        summary=replace(summary, seconds=time.perf_counter() - start),
+    )
+    return Model(graph, about, engine)
+
+
+def _port(port: nodes.Port) -> Port:
+    """Any batch size works, so a fixed one is shown as free."""
+    named = [size if isinstance(size, str) else "batch" for size in port.shape[:1]]
+    return Port(port.name, [*named, *port.shape[1:]])

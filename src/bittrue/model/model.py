@@ -1,0 +1,136 @@
+"""An integer model, ready to run."""
+
+import copy
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from bittrue.arith.exponent import below_greatest
+from bittrue.arith.lanes import Array
+from bittrue.errors import Error, require
+from bittrue.files import PathLike
+from bittrue.graph import Graph, storage
+from bittrue.graph.tensor import holds_class_scores
+from bittrue.images import ImageLike
+from bittrue.model import ranking, tracing
+from bittrue.model.about import About, Metadata, Port
+from bittrue.model.engine import Engine, Runner
+from bittrue.model.feeds import checked_feeds, image_feeds
+from bittrue.reference import LayerTrace
+
+Feeds = Mapping[str, ArrayLike]
+
+
+class Model:
+    """Made by `bittrue.quantize` and `bittrue.load`. Several threads may call it at once."""
+
+    def __init__(self, graph: Graph, about: About, engine: Engine) -> None:
+        self.graph, self.about, self.engine = graph, about, engine
+        self.backend, self.isa, self.threads = engine.backend, engine.isa, engine.threads
+        self.preprocess, self.classes, self.summary = about.preprocess, about.classes, about.summary
+        self.integer_only = not graph.float_segments
+        self.is_classifier = holds_class_scores(graph.outputs[0].shape)
+        if self.classes is not None:
+            require_class_names(self.classes, graph.outputs[0].shape)
+        self._shapes = {tensor.name: tensor.shape for tensor in graph.inputs}
+        self._positions = {tensor.name: index for index, tensor in enumerate(graph.outputs)}
+        self._run = engine.load(graph)
+
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Feeds, run_options: object = None
+    ) -> list[Array]:
+        """As ONNX Runtime's `InferenceSession.run`, for any batch size. `run_options` is unused."""
+        for name in output_names or ():
+            require(
+                name in self._positions,
+                f"the model has the outputs {list(self._positions)}, not {name!r}",
+            )
+        outputs = self._run(checked_feeds(input_feed, self._shapes))
+        return (
+            [outputs[self._positions[name]] for name in output_names] if output_names else outputs
+        )
+
+    def prepare(self, image: ImageLike) -> dict[str, Array]:
+        """The feeds for one image, by the stored preprocessing."""
+        return image_feeds(image, self.preprocess, self._shapes)
+
+    def rank(self, feeds: Feeds, top: int = 5) -> list[list[ranking.Prediction]]:
+        """Each sample's likeliest classes, by the first output and the integer softmax."""
+        output = self.graph.outputs[0]
+        require(
+            self.is_classifier,
+            f"output {output.name!r} of shape {output.shape} holds no class scores; use run",
+        )
+        require(isinstance(top, Integral) and top >= 1, f"top must be at least 1, not {top!r}")
+        scores = self.run(None, feeds)[0]
+        probabilities = scores = scores.reshape(len(scores), -1)
+        if self._softmax is not None:
+            (probabilities,) = self._softmax([below_greatest(scores)])
+        rows = zip(scores, probabilities, strict=True)
+        return [ranking.top_classes(*row, top, self.classes) for row in rows]
+
+    def classify(self, images: Iterable[ImageLike], top: int = 5) -> list[list[ranking.Prediction]]:
+        """Each image's likeliest classes. An image is a path, a PIL image or uint8 pixels."""
+        is_pixels = isinstance(images, np.ndarray) and images.ndim < 4
+        single = is_pixels or isinstance(images, str | os.PathLike | Image.Image)
+        require(not single, "classify takes a list of images; put this one in brackets")
+        return [self.rank(self.prepare(image), top)[0] for image in images]
+
+    def trace(self, feeds: Feeds) -> dict[str, LayerTrace]:
+        """Every integer layer's codes, sums and saturation counts, by name, from the reference."""
+        return tracing.trace(self.graph, checked_feeds(feeds, self._shapes), self.engine)
+
+    def get_inputs(self) -> list[Port]:
+        return copy.deepcopy(self.about.inputs)
+
+    def get_outputs(self) -> list[Port]:
+        return copy.deepcopy(self.about.outputs)
+
+    def get_modelmeta(self) -> Metadata:
+        return copy.deepcopy(self.about.metadata)
+
+    def save(self, path: PathLike) -> None:
+        about = replace(self.about, summary=replace(self.summary, seconds=0.0))
+        storage.save(path, self.graph, msgspec.to_builtins(about))
+
+    @cached_property
+    def _softmax(self) -> Runner | None:
+        if ranking.ends_in_softmax(self.graph):
+            return None
+        return self.engine.load(
+            ranking.softmax_graph(self.graph.outputs[0].shape[1] or 0, self.about.softmax)
+        )
+
+
+def require_class_names(names: Sequence[str], shape: Sequence[int | None]) -> None:
+    count = shape[1] if holds_class_scores(shape) else "no"
+    require(
+        len(names) == count,
+        f"there are {len(names)} class names, and the first output has {count} classes",
+    )
+
+
+def load(
+    path: PathLike, backend: str = "cpu", isa: str | None = None, threads: int | None = None
+) -> Model:
+    """Open a saved model.
+
+    Args:
+        backend: "cpu" for generated code, or "reference" for NumPy. They give the same bytes.
+        isa: The instruction set; by default the best that this CPU has.
+        threads: By default, the CPUs that this process may use.
+    """
+    engine = Engine.choose(backend, isa, threads)
+    graph, fields = storage.load(path)
+    try:
+        about = msgspec.convert(fields, About)
+    except (msgspec.ValidationError, Error) as error:
+        raise Error(f"cannot load {path}: {error}") from None
+    return Model(graph, about, engine)

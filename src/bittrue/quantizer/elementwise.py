@@ -1,0 +1,39 @@
+"""The constants of a weighted sum."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bittrue.arith import split_multiplier
+from bittrue.arith.lanes import Array
+from bittrue.graph import Add, Tensor
+from bittrue.quantizer.scales import LARGEST_MULTIPLIER, clamp_for
+
+NARROW_BITS = 21  # two 8-bit terms with multipliers this wide sum in 32 bits
+
+
+def weighted_sum(
+    name: str,
+    inputs: Sequence[Tensor],
+    output: Tensor,
+    factors: Sequence[Array | float],
+    offset: Array | float = 0.0,
+    limits: tuple[float, float] = (-np.inf, np.inf),
+) -> Add:
+    scale = output.quantization.scale.astype(np.float64)
+    ratios = np.array(
+        [f * (t.quantization.scale / scale) for f, t in zip(factors, inputs, strict=True)]
+    )
+    ratios = ratios.clip(-LARGEST_MULTIPLIER, LARGEST_MULTIPLIER)
+    _, shift = split_multiplier(np.abs(ratios).max(0))
+    narrow = all(tensor.dtype == "uint8" for tensor in (*inputs, output))
+    shift = (shift - (24 - NARROW_BITS)).clip(1, NARROW_BITS + 1) if narrow else shift.clip(1, 43)
+    return Add(
+        name=name,
+        inputs=tuple(inputs),
+        outputs=(output,),
+        multipliers=np.rint(np.ldexp(ratios, shift)).astype(np.int32),
+        bias=np.rint(np.ldexp(offset / scale, shift)).clip(-(2**60), 2**60).astype(np.int64),
+        shift=shift.astype(np.int32),
+        clamp=clamp_for(output.quantization, *limits),
+    )

@@ -1,0 +1,61 @@
+"""Rounding weights so that each one's error is made up for by those rounded after it.
+
+This is the GPTQ method. With the operands' second moments as `H = (I + U) D (I + U)ᵀ`, where U is
+strictly upper triangular, U says how much of each earlier error a weight should take on.
+"""
+
+import numpy as np
+
+from bittrue.arith.lanes import Array
+from bittrue.graph.linear import LARGEST_WEIGHT
+from bittrue.quantizer.statistics import E
+
+DAMPING = E("DAMP", 0.01)
+SHRINKAGE = E(
+    "SHRINK", 0.5
+)  # for each operand a row: few rows show correlations that are not there
+PANEL = 32
+CHUNK = 1 << 21  # values at a time, to bound memory
+
+
+def round_nearest(steps: Array) -> Array:
+    return np.asarray(np.rint(steps).clip(-LARGEST_WEIGHT, LARGEST_WEIGHT), np.int8)
+
+
+def round_with_feedback(steps: Array, moments: Array, operand_steps: Array, rows: int) -> Array:
+    """Round [group, output, operand], given real moments and each operand's real step."""
+    groups, outputs, width = steps.shape
+    codes, count = np.empty(steps.shape, np.int8), max(CHUNK // (max(outputs, width) * width), 1)
+    for first in range(0, groups, count):
+        part = slice(first, first + count)
+        size = np.where(operand_steps[part] > 0, operand_steps[part], 1)
+        order, shares = _error_shares(moments[part] / size[:, :, None] / size[:, None, :], rows)
+        group = np.arange(len(order))[:, None]
+        wanted = steps[part].swapaxes(1, 2)[group, order]
+        codes[part].swapaxes(1, 2)[group, order] = _round_in_order(wanted, shares)
+    return codes
+
+
+def _error_shares(moments: Array, rows: int) -> tuple[Array, Array]:
+    """The operands from strongest to weakest, and in that order `Uᵀ`."""
+    groups, width, _ = moments.shape
+    energy = np.diagonal(moments, axis1=1, axis2=2).copy()
+    rising = np.argsort(energy, kind="stable")
+    damping = energy.mean(1, keepdims=True) * (DAMPING + SHRINKAGE * width / rows) + 1e-6
+    moments[:, range(width), range(width)] += damping
+    lower = np.linalg.cholesky(np.stack([m[o][:, o] for m, o in zip(moments, rising, strict=True)]))
+    lower /= np.diagonal(lower, axis1=1, axis2=2).reshape(groups, 1, width).copy()
+    return rising[:, ::-1], np.ascontiguousarray(lower[:, ::-1, ::-1].swapaxes(1, 2), np.float32)
+
+
+def _round_in_order(wanted: Array, shares: Array) -> Array:
+    """Round [group, operand, output], a panel of operands at a time."""
+    errors, codes = np.zeros(wanted.shape, np.float32), np.empty(wanted.shape, np.int8)
+    for first in range(0, wanted.shape[1], PANEL):
+        panel = slice(first, first + PANEL)
+        targets = wanted[:, panel] + shares[:, panel, :first] @ errors[:, :first]
+        for index in range(first, first + targets.shape[1]):
+            inherited = shares[:, index, None, first:index] @ errors[:, first:index]
+            codes[:, index] = round_nearest(targets[:, index - first] + inherited[:, 0])
+            errors[:, index] = wanted[:, index] - codes[:, index]
+    return codes

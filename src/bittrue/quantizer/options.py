@@ -1,0 +1,47 @@
+"""What the user asked of the quantizer."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from bittrue.arith import TILES, SoftmaxCircuit
+from bittrue.errors import require, require_choice
+from bittrue.importer.nodes import Node
+
+DIRECT = "direct"
+
+
+@dataclass(frozen=True)
+class Options:
+    winograd: str = "auto"
+    winograd_scales: str = "tap"
+    weight_rounding: str = "feedback"
+    scales: str = "auto"
+    keep: Mapping[str, str] = field(default_factory=dict)
+    softmax: SoftmaxCircuit = field(default_factory=SoftmaxCircuit.design)
+
+    def __post_init__(self) -> None:
+        require_choice("winograd", self.winograd, ("auto", "off", *TILES))
+        require_choice("winograd_scales", self.winograd_scales, ("tap", "tensor"))
+        require_choice("weight_rounding", self.weight_rounding, ("feedback", "nearest"))
+        require_choice("scales", self.scales, ("auto", "tensor"))
+        for pattern, choice in self.keep.items():
+            require_choice(f"keep[{pattern!r}]", choice, ("int16", "float", DIRECT))
+
+    def patterns(self, choice: str) -> list[str]:
+        return [pattern for pattern, chosen in self.keep.items() if chosen == choice]
+
+    def keeps(self, node: Node, choice: str) -> bool:
+        return any(_matches(p, (node.name, *node.merged)) for p in self.patterns(choice))
+
+    def require_matches(self, node_names: tuple[str, ...]) -> None:
+        for pattern in self.keep:
+            require(
+                _matches(pattern, node_names),
+                f"keep pattern {pattern!r} matches no node; the model has names "
+                f"such as {', '.join(map(repr, node_names[:3]))}",
+            )
+
+
+def _matches(pattern: str, names: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for name in names)

@@ -1,0 +1,86 @@
+"""`winograd="auto"`: the fastest algorithms that keep the outputs accurate."""
+
+from collections.abc import Callable
+
+from bittrue.arith import TILES, Tile
+from bittrue.graph.linear import suits_winograd
+from bittrue.importer.nodes import Conv, FloatGraph, Shape
+from bittrue.quantizer.judge import Score
+from bittrue.quantizer.options import DIRECT, Options
+
+Cycles = Callable[[Shape, int, int, Tile | None], float]  # output sizes, inputs, outputs
+Choice = dict[Conv, str]
+Ladder = dict[str, float]  # a layer's algorithms with their cycles, from the fastest to direct
+
+AUTO_TILES = ("F2", "F4i")  # from the more accurate
+WORTHWHILE = 0.93  # a noisier algorithm must take less than this share of the cycles
+AMPLE_DECIBELS = 30
+ALLOWED_LOSS = 6
+MARGIN = 0.75  # decibels; the held-out samples are few
+
+
+def eligible_layers(graph: FloatGraph) -> list[Conv]:
+    return [node for node in graph.nodes if isinstance(node, Conv) and suits_winograd(node.window)]
+
+
+def find_ladders(graph: FloatGraph, options: Options, cycles: Cycles) -> dict[Conv, Ladder]:
+    """The layers that may use Winograd."""
+    ladders = {}
+    for layer in eligible_layers(graph):
+        if options.winograd == "off" or options.keeps(layer, DIRECT):
+            continue
+        outputs, inputs = layer.weights.shape[:2]
+        sizes = graph.shapes[layer.outputs[0]][2:]
+        ladder = {DIRECT: cycles(sizes, inputs, outputs, None)}
+        for name in AUTO_TILES if options.winograd == "auto" else (options.winograd,):
+            cost = cycles(sizes, inputs, outputs, TILES[name])
+            if options.winograd != "auto" or cost < WORTHWHILE * min(ladder.values()):
+                ladder[name] = cost
+        if len(ladder) > 1:
+            ladders[layer] = dict(reversed(ladder.items()))
+    return ladders
+
+
+def fastest(ladders: dict[Conv, Ladder]) -> Choice:
+    return {layer: next(iter(ladder)) for layer, ladder in ladders.items()}
+
+
+def guard(
+    ladders: dict[Conv, Ladder], measure: Callable[[Choice], Score], plain: Callable[[], Score]
+) -> Choice:
+    """Step layers down, those with the most noise for their saving first, until the floor holds."""
+    choice = fastest(ladders)
+    score = measure(choice)
+    if not ladders or score.worst >= AMPLE_DECIBELS + MARGIN:
+        return choice
+    direct = measure({})
+    floor = min(AMPLE_DECIBELS, max(direct.worst - ALLOWED_LOSS, plain().worst)) + MARGIN
+    allowed, noise, added = 10 ** (-floor / 10), score.noise, dict[tuple[Conv, str], float]()
+    if allowed <= direct.noise:
+        return {}
+
+    def noise_of(layer: Conv, name: str) -> float:
+        if name != DIRECT and (layer, name) not in added:
+            added[layer, name] = max(
+                measure({layer: name}).noise - direct.noise, direct.noise / 100
+            )
+        return added.get((layer, name), 0)
+
+    def relief(layer: Conv, name: str) -> float:
+        return noise_of(layer, choice[layer]) - noise_of(layer, name)
+
+    while noise > allowed:
+        steps = [
+            (relief(layer, name) / (cycles - ladder[choice[layer]]), layer, name)
+            for layer, ladder in ladders.items()
+            for name, cycles in ladder.items()
+            if cycles > ladder[choice[layer]]
+        ]
+        if not steps:
+            break
+        _, layer, name = max(steps, key=lambda step: step[0])
+        noise -= relief(layer, name)
+        choice[layer] = name
+        if noise <= allowed:  # noises only roughly add, so see for real
+            noise = measure(choice).noise
+    return choice

@@ -1,0 +1,135 @@
+"""What calibration gathers. Its memory does not grow with the number of samples."""
+
+import math
+import os
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from bittrue.arith import Tile
+from bittrue.arith.lanes import Array
+from bittrue.errors import require
+from bittrue.graph import Window
+from bittrue.graph.taps import tile_window
+
+E = lambda k, d: float(os.environ.get(k, d))
+ROWS_A_SAMPLE = int(E("ROWS", 256))  # windows or tiles that one sample adds to the moments
+WIDEST_GROUP = int(E("GROUP", 576))  # weights whose rounding errors can make up for each other
+WIDEST_DENSE_GROUP = int(
+    E("DGROUP", 128)
+)  # where a sample gives one row, and so few correlations are known
+BUFFERED_ROWS = 128
+
+
+@dataclass
+class Range:
+    """Each channel's least and greatest value, zero included."""
+
+    name: str
+    axis: int
+    low: Array | float = 0.0
+    high: Array | float = 0.0
+
+    def add(self, values: Array) -> None:
+        others = tuple(axis for axis in range(values.ndim) if axis != self.axis)
+        self.low = np.minimum(self.low, values.min(others), dtype=np.float64)
+        self.high = np.maximum(self.high, values.max(others), dtype=np.float64)
+        require(
+            np.isfinite(self.high - self.low).all(),
+            f"in calibration, {self.name!r} holds NaN or infinity",
+        )
+
+
+class Moments:
+    """`Σ x xᵀ` for each group of a layer's operands."""
+
+    def __init__(self, groups: int, width: int) -> None:
+        self.rows = 0
+        self._sums = np.zeros((groups, width, width), np.float32)
+        self._waiting: list[Array] = []
+
+    def add(self, rows: Array) -> None:
+        """Take [group, row, operand]. A few rows wait for more, to make the product worthwhile."""
+        self._waiting.append(rows)
+        self.rows += rows.shape[1]
+        if sum(part.shape[1] for part in self._waiting) >= BUFFERED_ROWS:
+            self.sums()
+
+    def sums(self) -> Array:
+        if self._waiting:
+            for total, rows in zip(self._sums, np.concatenate(self._waiting, 1), strict=True):
+                total += rows.T @ rows
+            self._waiting.clear()
+        return self._sums
+
+
+def split_channels(channels: int, taps: int, widest: int) -> tuple[int, int]:
+    """A count of equal groups of channels, and their size; the last may be padded."""
+    groups = math.ceil(channels / max(widest // taps, 1))
+    return groups, math.ceil(channels / groups)
+
+
+def in_groups(values: Array, groups: int, size: int) -> Array:
+    """[..., tap, channel] as [group, ..., tap and channel]."""
+    *lead, taps, channels = values.shape
+    if groups * size > channels:
+        values = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, groups * size - channels)])
+    grouped = np.moveaxis(values.reshape(*lead, taps, groups, size), -2, 0)
+    return grouped.reshape(groups, *lead, taps * size)
+
+
+def from_groups(grouped: Array, taps: int, channels: int) -> Array:
+    groups, *lead, _ = grouped.shape
+    values = np.moveaxis(grouped.reshape(groups, *lead, taps, -1), 0, -2)
+    return values.reshape(*lead, taps, -1)[..., :channels]
+
+
+def windows(pixels: Array, window: Window, most: int | None, rng: np.random.Generator) -> Array:
+    """Some of the windows on a [row, column, channel] map, as [window, tap, channel]."""
+    padded = np.pad(pixels, (*window.padding(pixels.shape[:2]), (0, 0)))
+    down, across = window.output_sizes(pixels.shape[:2])
+    chosen = np.arange(down * across)
+    if most is not None and chosen.size > most:
+        chosen = np.sort(rng.choice(chosen, most, replace=False))
+    views = np.moveaxis(sliding_window_view(padded, window.spans, (0, 1)), 2, -1)
+    views = views[:, :, :: window.dilations[0], :: window.dilations[1]]
+    picked = views[chosen // across * window.strides[0], chosen % across * window.strides[1]]
+    return picked.reshape(len(chosen), -1, pixels.shape[2])
+
+
+class WindowStatistics:
+    """The moments of a direct layer's windows."""
+
+    def __init__(self, window: Window, channels: int, one_row: bool) -> None:
+        self.window, taps = window.planar(), math.prod(window.kernel)
+        self.groups, self.size = split_channels(
+            channels, taps, WIDEST_DENSE_GROUP if one_row else WIDEST_GROUP
+        )
+        self.moments = Moments(self.groups, taps * self.size)
+        self._rng = np.random.default_rng(0)
+
+    def add(self, pixels: Array) -> None:
+        rows = windows(pixels, self.window, ROWS_A_SAMPLE, self._rng)
+        self.moments.add(in_groups(rows, self.groups, self.size))
+
+
+class TileStatistics:
+    """The range and the moments of a layer's transformed tiles, tap by tap."""
+
+    def __init__(self, window: Window, channels: int, tile: Tile) -> None:
+        self.window, self.tile = window, tile
+        self.largest = np.zeros((tile.taps, channels), np.float32)
+        self.groups, self.size = split_channels(channels, 1, int(E("WGROUP", 256)))
+        self.moments = Moments(self.groups * tile.taps, self.size)
+        self._matrix = np.kron(tile.input_matrix, tile.input_matrix).astype(np.float32)
+        self._rng = np.random.default_rng(0)
+
+    def add(self, pixels: Array) -> None:
+        tiles = windows(
+            pixels, tile_window(self.window, pixels.shape[:2], self.tile), ROWS_A_SAMPLE, self._rng
+        )
+        transformed = self._matrix @ tiles  # [tile, tap, channel]
+        self.largest = np.maximum(self.largest, np.abs(transformed).max(0))
+        rows = in_groups(transformed.swapaxes(0, 1)[:, :, None], self.groups, self.size)
+        self.moments.add(rows.reshape(-1, len(tiles), self.size))

@@ -1,0 +1,148 @@
+"""A layer's weights as codes, for a direct convolution or a Winograd tile.
+
+Both work out what one unit of an output's sum is worth, at the finest, then round for any unit
+that is no finer.
+"""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from bittrue.arith import Tile
+from bittrue.arith.bounds import Interval, dot_range
+from bittrue.arith.lanes import Array
+from bittrue.arith.winograd import LARGEST_GAIN, SHRINK_BITS
+from bittrue.graph import Convolution, Linear, Quantization, Winograd
+from bittrue.graph.linear import (
+    LARGEST_WEIGHT,
+    shrunk_range,
+    tap_sum_range,
+    tile_sum_range,
+    transformed_range,
+)
+from bittrue.quantizer.feedback import round_nearest, round_with_feedback
+from bittrue.quantizer.options import Options
+from bittrue.quantizer.scales import SMALLEST_SCALE, channel_ranges
+from bittrue.quantizer.statistics import E, TileStatistics, WindowStatistics, from_groups, in_groups
+
+OUTPUT_CHUNK = 1 << 24  # weights at a time, to bound memory
+
+
+class Weights(Protocol):
+    operator: type[Linear]
+    finest_unit: Array
+
+    def round(self, unit: Array) -> tuple[dict[str, Any], Interval]:
+        """The operator's own fields, and the range of its products' sum."""
+
+
+class DirectWeights:
+    operator: type[Linear] = Convolution
+
+    def __init__(
+        self, weights: Array, source: Quantization, seen: WindowStatistics, options: Options
+    ) -> None:
+        self._shape, self._source, self._seen, self._options = weights.shape, source, seen, options
+        self._weights = weights.reshape(*weights.shape[:2], -1).swapaxes(
+            1, 2
+        )  # [output, tap, input]
+        largest = [np.abs(self._weights[part] * source.scale).max((1, 2)) for part in self._parts()]
+        self.finest_unit: Array = np.concatenate(largest).astype(np.float64) / LARGEST_WEIGHT
+
+    def _parts(self) -> list[slice]:
+        count = max(OUTPUT_CHUNK // self._weights[0].size, 1)
+        return [slice(first, first + count) for first in range(0, len(self._weights), count)]
+
+    def round(self, unit: Array) -> tuple[dict[str, Any], Interval]:
+        parts = [self._round(self._weights[part], unit[part]) for part in self._parts()]
+        codes = np.ascontiguousarray(np.concatenate(parts).swapaxes(1, 2)).reshape(self._shape)
+        return {"weights": codes}, dot_range(codes, self._source.centred)
+
+    def _round(self, weights: Array, unit: Array) -> Array:
+        seen, (_, taps, channels) = self._seen, weights.shape
+        steps = weights * self._source.scale
+        steps /= unit.astype(np.float32)[:, None, None]
+        if self._options.weight_rounding == "nearest":
+            return round_nearest(steps)
+        sizes = np.broadcast_to(self._source.scale, (taps, channels))
+        steps, sizes = (in_groups(part, seen.groups, seen.size) for part in (steps, sizes))
+        codes = round_with_feedback(steps, seen.moments.sums(), sizes, seen.moments.rows)
+        return from_groups(codes, taps, channels)
+
+
+class WinogradWeights:
+    operator: type[Linear] = Winograd
+
+    def __init__(
+        self,
+        weights: Array,
+        source: Quantization,
+        seen: TileStatistics,
+        options: Options,
+        samples: int,
+    ) -> None:
+        self._tile, self._seen, self._options = seen.tile, seen, options
+        self._per_tap = options.winograd_scales == "tap"
+        wanted = np.maximum(self._reach(samples) / 127, SMALLEST_SCALE)
+        scale = source.scale.astype(np.float64) * 2**SHRINK_BITS
+        self._shrink = np.floor(scale / wanted).clip(1, 2**SHRINK_BITS - 1).astype(np.int16)
+        self._step = (scale / self._shrink).astype(np.float32)  # of a shrunk code: [tap, input]
+        self._shrunk = shrunk_range(transformed_range(seen.tile, source.centred), self._shrink)
+        self._weights = _transform(weights, seen.tile)  # [tap, output, input]
+        self._weights *= self._step[:, None]
+        self._tap_unit = (
+            np.maximum(self._weights.max(2), -self._weights.min(2)).astype(np.float64)
+            / LARGEST_WEIGHT
+        )
+        if not self._per_tap:
+            self._tap_unit[:] = self._tap_unit.max()
+        # The largest gains that the worst sum allows, as far as it is known before rounding.
+        spans = np.array([np.abs(tap).sum(1) for tap in self._weights], np.float64) * 128
+        worst = tile_sum_range(seen.tile, Interval(-spans, spans)).magnitude * 1.02 / 2**31
+        self.finest_unit: Array = np.maximum(
+            self._tap_unit.max(0) / (LARGEST_GAIN if self._per_tap else 1), worst
+        )
+
+    def _reach(self, samples: int) -> Array:
+        """The real value of the largest shrunk code, for each tap and channel."""
+        largest = self._seen.largest.astype(np.float64)
+        if not self._per_tap:
+            return np.full(largest.shape, largest.max())
+        if E("POOL", 1):
+            tap = largest.max(1, keepdims=True)
+            share = np.sqrt(np.mean((largest / np.maximum(tap, SMALLEST_SCALE)) ** 2, 0))
+            largest = tap * share
+        return channel_ranges(
+            largest,
+            largest.max(1, keepdims=True),
+            E("WSPREAD", 0.5),
+            E("WHEAD", 1),
+            E("WFLOOR", 1 / 8),
+        ) * E("WCLIP", 1)
+
+    def round(self, unit: Array) -> tuple[dict[str, Any], Interval]:
+        seen = self._seen
+        gain = np.ceil(self._tap_unit / unit * (1 - 1e-9)).clip(1, LARGEST_GAIN).astype(np.int32)
+        steps = self._weights / (gain * unit).astype(np.float32)[:, :, None]
+        if self._options.weight_rounding == "nearest":
+            codes = round_nearest(steps)
+        else:
+            taps, outputs, channels = steps.shape
+            steps = in_groups(steps[:, :, None], seen.groups, seen.size).reshape(
+                -1, outputs, seen.size
+            )
+            sizes = in_groups(self._step[:, None], seen.groups, seen.size).reshape(-1, seen.size)
+            codes = round_with_feedback(steps, seen.moments.sums(), sizes, seen.moments.rows)
+            codes = from_groups(codes.reshape(seen.groups, taps, outputs, -1), 1, channels)[:, :, 0]
+        fields = {
+            "tile": self._tile,
+            "weights": np.ascontiguousarray(codes),
+            "shrink": self._shrink,
+            "gain": gain,
+        }
+        return fields, tile_sum_range(self._tile, tap_sum_range(codes, self._shrunk) * gain)
+
+
+def _transform(weights: Array, tile: Tile) -> Array:
+    matrix = np.kron(tile.weight_matrix(), tile.weight_matrix()).astype(np.float32)
+    return np.asarray(matrix @ weights.reshape(-1, 9).T).reshape(tile.taps, *weights.shape[:2])
