@@ -23,8 +23,9 @@ def saturate(values: ArrayLike, dtype: DTypeLike) -> Array:
 def as_integers(values: ArrayLike, what: str) -> Array:
     """An int64 array, or one of Python integers where a 24-bit factor could overflow that."""
     array = np.asarray(values)
-    whole = array.dtype.kind in "iu" or all(isinstance(n, int) for n in array.flat)
-    require(whole, f"{what} must be integers, not {array.dtype}")
+    if array.dtype.kind not in "iu":
+        given, array = array.dtype, np.asarray(values, object)  # NumPy makes floats of [2**63, -1]
+        require(all(type(n) is int for n in array.flat), f"{what} must be integers, not {given}")
     largest = max(int(array.max(initial=0)), -int(array.min(initial=0)))
     return array.astype(np.int64 if largest < 2**38 else object)
 

@@ -28,6 +28,6 @@ class Sqnr:
 
     @property
     def decibels(self) -> float:
-        if self.noise == 0 or self.signal == 0:
+        if self.noise == 0 or self.signal == 0 or not math.isfinite(self.noise):
             return -BEST_DECIBELS if self.noise else BEST_DECIBELS
         return min(10 * math.log10(self.signal / self.noise), BEST_DECIBELS)
