@@ -58,7 +58,9 @@ class Graph:
             shapes.append((size, *batch.shape[1:]))
         count = counts.pop()
         if counts or count % 1 or not count:
-            sizes = ", ".join(f"{t.name!r} has {len(b)}" for t, b in zip(self.inputs, batches, strict=True))
+            sizes = ", ".join(
+                f"{t.name!r} has {len(b)}" for t, b in zip(self.inputs, batches, strict=True)
+            )
             raise Error(f"the inputs must hold the same number of samples, at least one: {sizes}")
         return int(count), tuple(shapes)
 
@@ -105,5 +107,6 @@ class Graph:
             made = dict.fromkeys(op.output for op in operators)
             inputs = dict.fromkeys(t for op in operators for t in op.inputs if t not in made)
             outputs = tuple(tensor for tensor in made if last_reader.get(tensor, 0) >= end)
-            parts.append(Graph(tuple(inputs), outputs, operators))
+            if outputs:
+                parts.append(Graph(tuple(inputs), outputs, operators))
         return parts

@@ -48,7 +48,9 @@ def save(path: PathLike, graph: Graph, about: dict[str, Any]) -> None:
     """Write a graph, and JSON-ready facts about its model."""
     arrays: dict[str, Array] = {}
 
-    def refer(value: Tensor | Array) -> str:
+    def refer(value: Tensor | Array | np.generic) -> object:
+        if isinstance(value, np.generic):
+            return value.item()
         if isinstance(value, Tensor):
             return value.name
         name = str(len(arrays))
