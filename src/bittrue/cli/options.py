@@ -25,12 +25,12 @@ Against = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 
 
-def parse_size(option: str, text: str | None) -> tuple[int, int] | None:
-    """Height and width from "224" or "480x640"."""
+def parse_size(option: str, text: str | None) -> int | tuple[int, int] | None:
+    """A side from "224", or height and width from "480x640"."""
     if text is None:
         return None
     if sides := re.fullmatch(r"([1-9]\d{0,8})(?:[x, ]([1-9]\d{0,8}))?", text.strip().lower()):
-        return int(sides[1]), int(sides[2] or sides[1])
+        return (int(sides[1]), int(sides[2])) if sides[2] else int(sides[1])
     raise Error(f"{option} takes a side (224) or HEIGHTxWIDTH (480x640), not {text!r}")
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -12,6 +12,7 @@ from bittrue.cli.paths import check_outputs
 from bittrue.errors import require
 
 if TYPE_CHECKING:
+    from bittrue.arith.exponent import Method
     from bittrue.images import Preprocess
 
 
@@ -84,7 +85,7 @@ def command(
             weight_rounding=weight_rounding,
             scales=scales,
             keep=dict(map(_parse_keep, keep or ())),
-            softmax=softmax,
+            softmax=cast("Method", softmax),
             target=target,
             integer_only=integer_only,
             progress=progress,

@@ -79,7 +79,7 @@ class Preprocess:
     def size(self) -> tuple[int, int] | None:
         """The result's height and width, or None where each image keeps its own."""
         size = self.crop or self.resize
-        return _sides(size) if size else None
+        return height_and_width(size) if size else None
 
     def pixels(self, image: ImageLike) -> NDArray[np.uint8]:
         """The resized and cropped image, as (height, width, channel)."""
@@ -87,7 +87,7 @@ class Preprocess:
         if self.color == "gray":
             picture = picture.convert("L")
         if self.resize:
-            picture = self._resized(picture, *_sides(self.resize), describe(image))
+            picture = self._resized(picture, *height_and_width(self.resize), describe(image))
         if self.size:
             picture = _centre(picture, *self.size, describe(image))
         pixels = np.atleast_3d(np.asarray(picture))
@@ -121,7 +121,7 @@ class Preprocess:
         return box
 
 
-def _sides(size: Size) -> tuple[int, int]:
+def height_and_width(size: Size) -> tuple[int, int]:
     return (size, size) if isinstance(size, int) else size
 
 

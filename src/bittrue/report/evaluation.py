@@ -1,6 +1,5 @@
 """Accuracy on a folder of images, against their labels and against the float model."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -106,7 +105,7 @@ def _truth(
             "compare it with its float model (--against)",
         )
         return {}
-    count = math.prod(size for size in model.get_outputs()[0].shape[1:] if isinstance(size, int))
+    count = model.graph.outputs[0].shape[1] or 0
     if labels is not None:
         return labels_from_file(labels, folder, images, count, model.classes)
     try:

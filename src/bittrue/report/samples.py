@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bittrue.errors import Error, require
 from bittrue.images import IMAGE_SUFFIXES, find_files
 from bittrue.model import Model
+from bittrue.model.samples import read_array
 from bittrue.report.progress import Progress
 
 _ARRAY_SUFFIX = ".npy"
@@ -76,10 +77,7 @@ def _is_array(path: Path) -> bool:
 def _rows(model: Model, path: Path) -> Iterator[Batch]:
     first, *others = model.get_inputs()
     require(not others, f"{path} holds one array, but the model has {1 + len(others)} inputs")
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError) as error:
-        raise Error(f"cannot read {path} as a NumPy array: {error}") from error
+    array = read_array(path)
     require(
         array.ndim == len(first.shape) and array.size,
         f"{path} has shape {list(array.shape)}, but the input {first.name!r} needs {first.shape}",

@@ -7,6 +7,7 @@ import numpy as np
 
 from bittrue.errors import Error, require
 from bittrue.files import PathLike
+from bittrue.images.preprocess import Size, height_and_width
 from bittrue.model import Model
 from bittrue.report.float_model import Feeds, load_float_model
 from bittrue.report.progress import Progress
@@ -19,7 +20,7 @@ class Benchmark:
 
     backend: str
     isa: str | None
-    threads: int | None
+    threads: int
     batch: int
     samples_per_second: float
     time: Timing
@@ -31,7 +32,7 @@ def benchmark(
     model: Model,
     batch: int = 1,
     against: PathLike | None = None,
-    size: tuple[int, int] | None = None,
+    size: Size | None = None,
     seconds: float = 2.0,
     progress: Progress | None = None,
 ) -> Benchmark:
@@ -44,7 +45,9 @@ def benchmark(
     """
     require(batch >= 1, f"batch must be at least 1, not {batch}")
     require(0 < seconds < np.inf, f"seconds must be a number above 0, not {seconds}")
-    feeds = _random_feeds(model, batch, size or (model.preprocess and model.preprocess.size))
+    if size is None and model.preprocess:
+        size = model.preprocess.size
+    feeds = _random_feeds(model, batch, size)
     calls: dict[str, Callable[[], object]] = {"ours": lambda: model.run(None, feeds)}
     if against is not None:
         float_model = load_float_model(against, model)
@@ -63,13 +66,13 @@ def benchmark(
     )
 
 
-def _random_feeds(model: Model, batch: int, size: tuple[int, int] | None) -> Feeds:
+def _random_feeds(model: Model, batch: int, size: Size | None) -> Feeds:
     random = np.random.default_rng(0)
     feeds: Feeds = {}
     for tensor in model.get_inputs():
         shape = [batch, *tensor.shape[1:]]
         # Filled from the end, since a single free side is a width: a line of text, a signal.
-        sides = list(size or ())
+        sides = list(height_and_width(size)) if size else []
         for axis in reversed(range(len(shape))):
             if not isinstance(shape[axis], int):
                 require(sides, f"the input {tensor.name!r} is {tensor.shape}; give a size (--size)")

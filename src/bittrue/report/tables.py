@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from rich import box
-from rich.bar import Bar
 from rich.console import Group
+from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -95,9 +95,7 @@ def benchmark_table(result: Benchmark) -> Table:
         )
         for name, timing in timings.items()
     ]
-    title = f"Batch {result.batch}"
-    if result.threads:
-        title += f", {result.threads} thread{'s' if result.threads > 1 else ''}"
+    title = f"Batch {result.batch}, {result.threads} thread{'s' if result.threads > 1 else ''}"
     if result.speedup:
         title += f": {result.speedup:.2f}x the speed of float"
     return table(("", "Median ms", "Fastest ms", "90% ms", "Samples/s"), rows, title)
@@ -106,12 +104,15 @@ def benchmark_table(result: Benchmark) -> Table:
 def prediction_table(name: str, predictions: Sequence[Prediction]) -> Group:
     """One sample's likeliest classes."""
     grid = Table.grid(
-        Column(justify="right", min_width=8), Column(), Column(overflow="fold"), padding=(0, 1)
+        Column(justify="right", min_width=8),
+        Column(width=10),
+        Column(overflow="fold"),
+        padding=(0, 1),
     )
     for prediction in predictions:
         grid.add_row(
             percent(prediction.probability),
-            Bar(1, 0, prediction.probability, width=10, color="cyan"),
+            ProgressBar(1, prediction.probability, width=10, complete_style="cyan"),
             Text(printable(prediction.label)),
         )
     return Group(Text(printable(name), style="bold", overflow="fold"), grid)

@@ -1,0 +1,3 @@
+from tests.report.project import project
+
+__all__ = ["project"]
