@@ -117,9 +117,8 @@ class _Driver:
                     _mailbox(job, thread),
                     scratch + thread * _read(job, Job.SCRATCH_PITCH),
                 )
-                for field, value in enumerate(
-                    (kernel, arguments, bases, theirs, threads), Mail.KERNEL
-                ):
+                offer: list[Pointer | Value] = [kernel, arguments, bases, theirs, threads]
+                for field, value in enumerate(offer, Mail.KERNEL):
                     _word(mailbox, field).store(value)
                 _publish(f, mailbox, OFFERED)
             f.call(kernel, [arguments, bases, scratch, 0, threads])

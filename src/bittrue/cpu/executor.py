@@ -83,8 +83,6 @@ class _Workspace:
 class CpuExecutor:
     """Safe to call from several threads. `allocator` supplies constants and workspaces."""
 
-    new_output = staticmethod(np.empty)
-
     def __init__(
         self, graph: Graph, isa: Isa, threads: int, allocator: Allocator = allocate
     ) -> None:
@@ -122,6 +120,9 @@ class CpuExecutor:
             raise Error(f"{layer.input.name!r} holds NaN or infinity")
         self._idle.append(workspace)
         return [arrays[index] for index in self._outputs]
+
+    def new_output(self, shape: Shape, dtype: str) -> Array:
+        return np.empty(shape, dtype)
 
     def _call(self, workspace: _Workspace) -> None:
         """With the team if it is free; a call that finds it busy runs alone."""

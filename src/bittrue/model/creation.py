@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 import onnx
+from threadpoolctl import threadpool_limits
 
 from bittrue.arith import SoftmaxCircuit
 from bittrue.arith.exponent import Method
@@ -89,8 +90,10 @@ def quantize(
 
     engine = Engine.choose()
     pixels = None if preprocess is None else (preprocess.channel_mean, preprocess.channel_std)
-    shop = Workshop(isa.name, partial(convolution_cycles, isa), engine.load, report)
-    graph, summary = quantize_graph(float_model, samples, pixels, options, shop)
+    shop = Workshop(isa.name, engine.threads, partial(convolution_cycles, isa), engine.load, report)
+    # BLAS's own threads spin against every other, and their number would change the sums' order.
+    with threadpool_limits(1, "blas"):
+        graph, summary = quantize_graph(float_model, samples, pixels, options, shop)
     metadata = {**source.description, "custom_metadata_map": source.metadata}
     about = About(
         inputs=list(map(_port, source.inputs)),

@@ -27,7 +27,7 @@ class Samples:
                 [path] if path.is_file() else find_files(path, (*IMAGE_SUFFIXES, ".npy"))
             )
             require(files, f"the calibration folder {path} holds no image and no .npy file")
-            self.total = None if any(map(_is_array_file, files)) else len(files)
+            self.total = None if any(map(is_array_file, files)) else len(files)
         elif hasattr(calibration, "get_next"):
             self._items = _drain(calibration)
         elif isinstance(calibration, np.ndarray | Mapping):
@@ -48,7 +48,7 @@ class Samples:
                 raise Error(f"cannot calibrate on {label}: {error}") from error
 
     def _feeds(self, item: Any) -> Mapping[str, Any]:
-        if isinstance(item, str | os.PathLike) and _is_array_file(Path(item)):
+        if isinstance(item, str | os.PathLike) and is_array_file(Path(item)):
             item = read_array(Path(item))
         if isinstance(item, str | os.PathLike | Image.Image):
             return image_feeds(item, self._preprocess, self._shapes)
@@ -77,7 +77,7 @@ def read_array(path: Path) -> Array:
         raise Error(f"{path} is no readable .npy file: {error}") from error
 
 
-def _is_array_file(path: Path) -> bool:
+def is_array_file(path: Path) -> bool:
     return path.suffix.lower() == ".npy"
 
 

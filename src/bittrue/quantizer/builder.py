@@ -18,7 +18,7 @@ from bittrue.quantizer.calibration import Calibration
 from bittrue.quantizer.channels import source_channels
 from bittrue.quantizer.elementwise import weighted_sum
 from bittrue.quantizer.linear import Target, quantize_linear
-from bittrue.quantizer.needs import UNIFORM, Need, readers_of
+from bittrue.quantizer.needs import Need, readers_of
 from bittrue.quantizer.options import DIRECT, Options
 from bittrue.quantizer.weights import DirectWeights, Weights, WinogradWeights
 
@@ -35,6 +35,7 @@ class Recipe:
     seen: Calibration
     options: Options
     pixels: tuple[Array, Array] | None  # the mean and deviation of an input that is an image
+    plain: bool = False  # one scale for each activation, as other tools have by default
     made: dict[Hashable, Any] = field(default_factory=dict, init=False)  # so trials share layers
 
     def build(self, algorithms: Mapping[nodes.Conv, str]) -> Graph:
@@ -87,14 +88,14 @@ class _Builder:
         """A tensor with the codes that its range and its readers call for."""
         need, node, seen = self.needs[name], self.producers.get(name), self.recipe.seen
         wide = need.terminal or (node is not None and self.options.keeps(node, "int16"))
-        spread = need.spread if self.options.scales == "auto" else UNIFORM
+        per_channel = need.per_channel and self.options.scales == "auto" and not self.recipe.plain
         limits = (node.low, node.high) if isinstance(node, nodes.Clamped) else UNLIMITED
 
         def make() -> Tensor:
             dtype: g.tensor.CodeType = "uint16" if wide else "uint8"
             return self._tensor(
                 name,
-                scales.activation_codes(seen.ranges[name], dtype, spread, seen.fitted, limits),
+                scales.activation_codes(seen.ranges[name], dtype, per_channel, limits),
                 suffix,
             )
 
@@ -136,7 +137,7 @@ class _Builder:
         )
 
     def _pixel_codes(self, name: str) -> tuple[Quantization, Array] | None:
-        """An image's pixels are its codes if only convolutions read it, whose biases take the offset."""
+        """Pixels are codes if only convolutions read them: their biases take the offset."""
         pixels, axis = self.recipe.pixels, self.needs[name].axis
         if pixels is None or name in self.producers or self.options.scales != "auto":
             return None
@@ -176,11 +177,7 @@ class _Builder:
             and not self.options.keeps(layer, "int16")
         ]
         # The other side is rounded to 8 bits first, so let that be the narrower.
-        return max(
-            layers,
-            key=lambda c: float(np.mean(ranges[c.outputs[0]].high - ranges[c.outputs[0]].low)),
-            default=None,
-        )
+        return max(layers, key=lambda layer: ranges[layer.outputs[0]].width, default=None)
 
     def _linear(self, layer: nodes.Conv, last: nodes.Clamped, residual: Tensor | None) -> bool:
         """Add a convolution that ends with `last`, unless the residual cannot join it."""
@@ -189,7 +186,7 @@ class _Builder:
         need, limits = self.needs[name], (last.low, last.high)
 
         def make() -> g.Linear | None:
-            if need.terminal and need.spread != UNIFORM:
+            if need.takes_sums:
                 target = Target(
                     None,
                     lambda unit: self._tensor(name, scales.sum_codes(unit, need.axis)),
@@ -218,9 +215,7 @@ class _Builder:
         seen = self.recipe.seen
         if algorithm == DIRECT:
             return DirectWeights(layer.weights, codes, seen.windows[layer], self.options)
-        return WinogradWeights(
-            layer.weights, codes, seen.tiles[layer, algorithm], self.options, seen.fitted
-        )
+        return WinogradWeights(layer.weights, codes, seen.tiles[layer, algorithm], self.options)
 
     def _define(self, node: Node, inputs: tuple[Tensor, ...], make: Callable[[], Operator]) -> None:
         self.values[node.outputs[0]] = self._emit((node, inputs), make)
@@ -281,9 +276,7 @@ class _Builder:
     def _reshape(self, node: nodes.Reshape) -> None:
         (before,), (name,) = node.inputs, node.outputs
         need, label = self.needs[name], name + (":codes" if name in self.ports else "")
-        source = self._codes(
-            before, self.needs[before].axis, need.terminal and self.needs[before].spread != UNIFORM
-        )
+        source = self._codes(before, self.needs[before].axis, self.needs[before].takes_sums)
         self._define(
             node,
             (source,),

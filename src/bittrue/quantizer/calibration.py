@@ -1,7 +1,9 @@
 """One pass over the samples: most are fitted, and a few are held out to judge the result."""
 
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -35,6 +37,7 @@ def calibrate(
     candidates: dict[Conv, list[str]],
     samples: Iterable[Sample],
     advance: Callable[[int], None],
+    threads: int,
 ) -> Calibration:
     """`candidates` names the Winograd tiles that each layer may get."""
     graph = model.graph
@@ -47,33 +50,34 @@ def calibrate(
         for name in candidates.get(layer, ()):
             found.tiles[layer, name] = TileStatistics(layer.window, channels, TILES[name])
 
-    run, fitted_trials = model.runner(list(needs)), []
-    for index, sample in enumerate(samples):
-        if index == 0:
-            model.check_batch(sample)
-        tensors = run(sample)
-        trial = sample, {port.name: tensors[port.name] for port in graph.outputs}
-        if index % HOLD_OUT_EVERY == HOLD_OUT_EVERY // 2 and found.held_out < MOST_HELD_OUT:
-            found.held_out += 1
-            found.trials.append(trial)
-        else:
-            found.fitted += 1
-            fitted_trials += [trial] if index < HOLD_OUT_EVERY else []
-            _fit(found, tensors)
-        advance(index + 1)
+    run = model.runner(list(needs))
+    fitted_trials: list[tuple[Sample, Sample]] = []
+    with ThreadPoolExecutor(threads) as pool:
+        for index, sample in enumerate(samples):
+            if index == 0:
+                model.check_batch(sample)
+            tensors = run(sample)
+            trial = sample, {port.name: tensors[port.name] for port in graph.outputs}
+            if index % HOLD_OUT_EVERY == HOLD_OUT_EVERY // 2 and found.held_out < MOST_HELD_OUT:
+                found.held_out += 1
+                found.trials.append(trial)
+            else:
+                found.fitted += 1
+                fitted_trials += [trial] if index < HOLD_OUT_EVERY else []
+                for name, extremes in found.ranges.items():
+                    extremes.add(tensors[name])
+                list(pool.map(partial(_fit_layer, found, tensors), layers))
+            advance(index + 1)
     require(found.fitted, "the calibration data holds no sample")
     found.trials = found.trials or fitted_trials
     return found
 
 
-def _fit(found: Calibration, tensors: Mapping[str, Array]) -> None:
-    for name, extremes in found.ranges.items():
-        extremes.add(tensors[name])
-    for layer, windows in found.windows.items():
-        values = tensors[layer.inputs[0]]
-        pixels = np.moveaxis(values, required_axis(layer, values.shape) or 0, -1)
-        pixels = np.ascontiguousarray(pixels.reshape(-1, *pixels.shape[-2:]))
-        windows.add(pixels)
-        for name in TILES:
-            if (layer, name) in found.tiles:
-                found.tiles[layer, name].add(pixels)
+def _fit_layer(found: Calibration, tensors: Mapping[str, Array], layer: Conv) -> None:
+    values = tensors[layer.inputs[0]]
+    pixels = np.moveaxis(values, required_axis(layer, values.shape) or 0, -1)
+    pixels = np.ascontiguousarray(pixels.reshape(-1, *pixels.shape[-2:]))
+    found.windows[layer].add(pixels)
+    for name in TILES:
+        if (layer, name) in found.tiles:
+            found.tiles[layer, name].add(pixels)

@@ -8,12 +8,9 @@ import numpy as np
 
 from bittrue.arith.lanes import Array
 from bittrue.graph.linear import LARGEST_WEIGHT
-from bittrue.quantizer.statistics import E
 
-DAMPING = E("DAMP", 0.01)
-SHRINKAGE = E(
-    "SHRINK", 0.5
-)  # for each operand a row: few rows show correlations that are not there
+DAMPING = 0.01
+SHRINKAGE = 1.0  # times operands over rows: few rows show correlations that are not there
 PANEL = 32
 CHUNK = 1 << 21  # values at a time, to bound memory
 

@@ -7,15 +7,16 @@ from bittrue.importer import nodes
 from bittrue.importer.nodes import FloatGraph, Node, Shape
 from bittrue.quantizer.channels import carries_channels
 
-# How far channels' ranges may differ: each gets the tensor's times its share to this power.
-UNIFORM, DENSE, FREE = 0.0, 0.5, 1.0
-
 
 @dataclass(frozen=True)
 class Need:
     axis: int  # of the channels
-    spread: float
+    per_channel: bool  # whether its channels may have scales of their own
     terminal: bool  # no layer reads it as 8-bit codes, so it can be as wide as it comes
+
+    @property
+    def takes_sums(self) -> bool:
+        return self.terminal and self.per_channel
 
 
 def readers_of(graph: FloatGraph) -> defaultdict[str, list[Node]]:
@@ -40,27 +41,25 @@ def find_needs(graph: FloatGraph) -> dict[str, Need]:
     needs: dict[str, Need] = {}
     order = [port.name for port in graph.inputs] + [n for node in graph.nodes for n in node.outputs]
     for name in reversed(order):
-        spread, terminal = FREE, True
-        for reader in readers[name]:
-            theirs = _ask(reader, name, graph, axes, needs[reader.outputs[0]])
-            spread, terminal = min(spread, theirs.spread), terminal and theirs.terminal
-        needs[name] = Need(axes[name], spread, terminal)
+        asked = [_ask(node, name, graph, axes, needs[node.outputs[0]]) for node in readers[name]]
+        needs[name] = Need(
+            axes[name], all(a.per_channel for a in asked), all(a.terminal for a in asked)
+        )
     return needs
 
 
 def _ask(reader: Node, name: str, graph: FloatGraph, axes: dict[str, int], after: Need) -> Need:
     shape, axis = graph.shapes[name], axes[name]
     if isinstance(reader, nodes.Foreign):
-        return Need(axis, FREE, True)
+        return Need(axis, True, True)
     if isinstance(reader, nodes.Reshape):
         carried = carries_channels(shape, axis, graph.shapes[reader.outputs[0]], after.axis)
-        return Need(axis, after.spread if carried else UNIFORM, after.terminal)
+        return Need(axis, carried and after.per_channel, after.terminal)
     if axis != after.axis:
-        return Need(axis, UNIFORM, False)
+        return Need(axis, False, False)
     if isinstance(reader, nodes.MaxPool):
-        return Need(axis, after.spread, False)
-    spread = DENSE if isinstance(reader, nodes.Conv) else FREE
-    return Need(axis, spread, isinstance(reader, nodes.Softmax))
+        return Need(axis, after.per_channel, False)
+    return Need(axis, True, isinstance(reader, nodes.Softmax))
 
 
 def _channel_axes(graph: FloatGraph) -> dict[str, int]:

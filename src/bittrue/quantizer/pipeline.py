@@ -20,6 +20,7 @@ class Workshop:
     """What the quantizer borrows from the layers above it."""
 
     target: str
+    threads: int
     cycles: selection.Cycles
     load: Callable[[Graph], Runner]
     progress: Callable[[str, int], None]
@@ -37,7 +38,9 @@ def quantize_graph(
     tiles = {
         layer: [name for name in ladder if name != DIRECT] for layer, ladder in ladders.items()
     }
-    seen = calibrate(model, needs, tiles, samples, lambda done: shop.progress("calibrating", done))
+    seen = calibrate(
+        model, needs, tiles, samples, lambda done: shop.progress("calibrating", done), shop.threads
+    )
     recipe, scores = Recipe(source, needs, seen, options, pixels), dict[object, Score]()
 
     def measure(graph: Graph) -> Score:
@@ -47,9 +50,8 @@ def quantize_graph(
         return scores[graph.operators]
 
     def plain() -> Score:
-        graph = replace(
-            recipe, options=replace(options, scales="tensor", weight_rounding="nearest")
-        ).build({})
+        nearest = replace(options, weight_rounding="nearest")
+        graph = replace(recipe, options=nearest, plain=True).build({})
         return judge(graph, shop.load(graph), seen.trials)
 
     shop.progress("rounding weights", 0)

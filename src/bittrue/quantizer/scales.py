@@ -7,44 +7,45 @@ from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
 from bittrue.graph import Clamp, Quantization, Rescale
 from bittrue.graph.tensor import CodeType
-from bittrue.quantizer.statistics import E, Range
+from bittrue.quantizer.statistics import Peaks, Range
 
-LEAST_SHARE = E(
-    "SHARE", 1 / 16
-)  # of the tensor's range; a channel below it may just not have been seen
-HEADROOM = E("HEAD", 1.3)
+NEGLIGIBLE = 0.05  # of the mean peak; what lies below it adds no doubt
+HALF_TRUSTED_DOUBT = 0.4
+HEADROOM = 0.85  # for each unit of doubt
+LEAST_SHARE = 1 / 32  # of the widest channel's range; one below it may just not have been seen
+WIDE_HEADROOM = 4  # 16 bits have two to spare
 SMALLEST_SCALE = 1e-30
 LARGEST_MULTIPLIER = 2.0**22  # past this, any sum but zero saturates
 
 
-def channel_ranges(
-    seen: Array, widest: Array | float, spread: float, headroom: float, floor: float = LEAST_SHARE
-) -> Array:
-    """Move each channel's range toward the widest, since unseen samples will exceed it."""
-    share = np.maximum(seen / np.maximum(widest, SMALLEST_SCALE), floor)
-    return np.asarray(widest * np.minimum(share**spread * headroom, 1))
+def reach(peaks: Peaks, per_channel: bool = True) -> Array:
+    """The largest value that each channel (the last axis) should be able to hold.
 
-
-def headroom(samples: int) -> float:
-    """The fewer the samples, the further a new one can lie past all of them."""
-    return float(HEADROOM * max(1, 64 / samples) ** 0.25)
+    Clipping costs far more than a coarser step. So the more two halves of the samples disagree
+    about the channels' peaks, the more headroom each gets, and the nearer it moves to the widest.
+    """
+    seen = np.maximum(peaks.greatest, SMALLEST_SCALE)
+    widest = seen.max(-1, keepdims=True)
+    if not per_channel:
+        return np.asarray(np.broadcast_to(widest, seen.shape))
+    even, odd = (half + NEGLIGIBLE * seen.mean(-1, keepdims=True) for half in peaks.halves)
+    doubt = np.sqrt(np.mean(np.log(even / odd) ** 2))
+    trust = 1 / (1 + (doubt / HALF_TRUSTED_DOUBT) ** 2)
+    share = np.maximum(seen / widest, LEAST_SHARE) ** trust * (1 + HEADROOM * doubt)
+    return np.asarray(widest * np.minimum(share, 1))
 
 
 def activation_codes(
-    seen: Range, dtype: CodeType, spread: float, samples: int, limits: tuple[float, float]
+    seen: Range, dtype: CodeType, per_channel: bool, limits: tuple[float, float]
 ) -> Quantization:
     """`limits` are those of a clamp before it, past which no headroom is needed."""
-    low, high = np.atleast_1d(seen.low), np.atleast_1d(seen.high)
-    if not (high - low).any():
-        high = np.ones_like(high)
-    margin = 4 if dtype == "uint16" else max(1, 16 / samples) ** 0.125
+    margin = WIDE_HEADROOM if dtype == "uint16" else 1
     below, above = (
-        np.minimum(
-            margin * channel_ranges(side, side.max(), spread, headroom(samples)),
-            max(limit, 0) or side.max(),
-        )
-        for side, limit in ((-low, -limits[0]), (high, limits[1]))
+        np.minimum(margin * reach(peaks, per_channel), max(limit, peaks.greatest.max()))
+        for peaks, limit in ((seen.below, -limits[0]), (seen.above, limits[1]))
     )
+    if seen.width == 0:
+        above = np.ones_like(above)
     steps = code_range(dtype)[1]
     scale = np.maximum((below + above) / steps, SMALLEST_SCALE).astype(np.float32)
     zero_point = np.rint(below / scale).clip(0, steps).astype(np.int32)

@@ -1,8 +1,6 @@
 """What calibration gathers. Its memory does not grow with the number of samples."""
 
 import math
-import os
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,32 +11,48 @@ from bittrue.errors import require
 from bittrue.graph import Window
 from bittrue.graph.taps import tile_window
 
-E = lambda k, d: float(os.environ.get(k, d))
-ROWS_A_SAMPLE = int(E("ROWS", 256))  # windows or tiles that one sample adds to the moments
-WIDEST_GROUP = int(E("GROUP", 576))  # weights whose rounding errors can make up for each other
-WIDEST_DENSE_GROUP = int(
-    E("DGROUP", 128)
-)  # where a sample gives one row, and so few correlations are known
+ROWS_A_SAMPLE = 256  # windows or tiles that one sample adds
+WIDEST_GROUP = 576  # weights whose rounding errors can make up for each other
+WIDEST_TAP_GROUP = 256
+WIDEST_DENSE_GROUP = 128  # where a sample gives one row, and so few correlations are known
 BUFFERED_ROWS = 128
 
 
-@dataclass
-class Range:
-    """Each channel's least and greatest value, zero included."""
+class Peaks:
+    """Each channel's largest value, in the even samples and in the odd ones."""
 
-    name: str
-    axis: int
-    low: Array | float = 0.0
-    high: Array | float = 0.0
+    def __init__(self) -> None:
+        self.samples = 0
+        self.halves: list[Array] = [np.zeros(1), np.zeros(1)]
+
+    def add(self, peaks: Array) -> None:
+        half = self.samples % 2
+        self.halves[half] = np.maximum(self.halves[half], peaks)
+        self.samples += 1
+
+    @property
+    def greatest(self) -> Array:
+        return np.asarray(np.maximum(*self.halves))
+
+
+class Range:
+    """How far each channel of a tensor reaches below zero and above it."""
+
+    def __init__(self, name: str, axis: int) -> None:
+        self.name, self.axis = name, axis
+        self.below, self.above = Peaks(), Peaks()
 
     def add(self, values: Array) -> None:
         others = tuple(axis for axis in range(values.ndim) if axis != self.axis)
-        self.low = np.minimum(self.low, values.min(others), dtype=np.float64)
-        self.high = np.maximum(self.high, values.max(others), dtype=np.float64)
-        require(
-            np.isfinite(self.high - self.low).all(),
-            f"in calibration, {self.name!r} holds NaN or infinity",
-        )
+        low, high = values.min(others), values.max(others)
+        finite = np.isfinite(low).all() and np.isfinite(high).all()
+        require(finite, f"in calibration, {self.name!r} holds NaN or infinity")
+        self.below.add(-low)
+        self.above.add(high)
+
+    @property
+    def width(self) -> float:
+        return float(np.mean(self.below.greatest + self.above.greatest))
 
 
 class Moments:
@@ -119,8 +133,8 @@ class TileStatistics:
 
     def __init__(self, window: Window, channels: int, tile: Tile) -> None:
         self.window, self.tile = window, tile
-        self.largest = np.zeros((tile.taps, channels), np.float32)
-        self.groups, self.size = split_channels(channels, 1, int(E("WGROUP", 256)))
+        self.peaks = Peaks()  # [tap, channel]
+        self.groups, self.size = split_channels(channels, 1, WIDEST_TAP_GROUP)
         self.moments = Moments(self.groups * tile.taps, self.size)
         self._matrix = np.kron(tile.input_matrix, tile.input_matrix).astype(np.float32)
         self._rng = np.random.default_rng(0)
@@ -130,6 +144,6 @@ class TileStatistics:
             pixels, tile_window(self.window, pixels.shape[:2], self.tile), ROWS_A_SAMPLE, self._rng
         )
         transformed = self._matrix @ tiles  # [tile, tap, channel]
-        self.largest = np.maximum(self.largest, np.abs(transformed).max(0))
+        self.peaks.add(np.abs(transformed).max(0))
         rows = in_groups(transformed.swapaxes(0, 1)[:, :, None], self.groups, self.size)
         self.moments.add(rows.reshape(-1, len(tiles), self.size))

@@ -22,8 +22,8 @@ from bittrue.graph.linear import (
 )
 from bittrue.quantizer.feedback import round_nearest, round_with_feedback
 from bittrue.quantizer.options import Options
-from bittrue.quantizer.scales import SMALLEST_SCALE, channel_ranges
-from bittrue.quantizer.statistics import E, TileStatistics, WindowStatistics, from_groups, in_groups
+from bittrue.quantizer.scales import SMALLEST_SCALE, reach
+from bittrue.quantizer.statistics import TileStatistics, WindowStatistics, from_groups, in_groups
 
 OUTPUT_CHUNK = 1 << 24  # weights at a time, to bound memory
 
@@ -79,11 +79,11 @@ class WinogradWeights:
         source: Quantization,
         seen: TileStatistics,
         options: Options,
-        samples: int,
     ) -> None:
         self._tile, self._seen, self._options = seen.tile, seen, options
         self._per_tap = options.winograd_scales == "tap"
-        wanted = np.maximum(self._reach(samples) / 127, SMALLEST_SCALE)
+        highest = np.full(seen.peaks.greatest.shape, seen.peaks.greatest.max())
+        wanted = np.maximum((reach(seen.peaks) if self._per_tap else highest) / 127, SMALLEST_SCALE)
         scale = source.scale.astype(np.float64) * 2**SHRINK_BITS
         self._shrink = np.floor(scale / wanted).clip(1, 2**SHRINK_BITS - 1).astype(np.int16)
         self._step = (scale / self._shrink).astype(np.float32)  # of a shrunk code: [tap, input]
@@ -97,28 +97,11 @@ class WinogradWeights:
         if not self._per_tap:
             self._tap_unit[:] = self._tap_unit.max()
         # The largest gains that the worst sum allows, as far as it is known before rounding.
-        spans = np.array([np.abs(tap).sum(1) for tap in self._weights], np.float64) * 128
+        spans: Array = np.array([np.abs(tap).sum(1) for tap in self._weights], np.float64) * 128
         worst = tile_sum_range(seen.tile, Interval(-spans, spans)).magnitude * 1.02 / 2**31
         self.finest_unit: Array = np.maximum(
             self._tap_unit.max(0) / (LARGEST_GAIN if self._per_tap else 1), worst
         )
-
-    def _reach(self, samples: int) -> Array:
-        """The real value of the largest shrunk code, for each tap and channel."""
-        largest = self._seen.largest.astype(np.float64)
-        if not self._per_tap:
-            return np.full(largest.shape, largest.max())
-        if E("POOL", 1):
-            tap = largest.max(1, keepdims=True)
-            share = np.sqrt(np.mean((largest / np.maximum(tap, SMALLEST_SCALE)) ** 2, 0))
-            largest = tap * share
-        return channel_ranges(
-            largest,
-            largest.max(1, keepdims=True),
-            E("WSPREAD", 0.5),
-            E("WHEAD", 1),
-            E("WFLOOR", 1 / 8),
-        ) * E("WCLIP", 1)
 
     def round(self, unit: Array) -> tuple[dict[str, Any], Interval]:
         seen = self._seen

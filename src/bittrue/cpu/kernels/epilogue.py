@@ -91,7 +91,7 @@ class Epilogue:
         vectors = len(pixels[0].sums)
         tables = [self._load(first + v * lanes, lanes) for v in range(vectors)]
         target = output.at(*corner)
-        source = None if self.residual is None else self.residual.at(*corner)
+        source: Place = None if self.residual is None else self.residual.at(*corner)
         together = max(4 // vectors, 1)  # four registers narrow to one
         for start in range(0, len(pixels), together):
             group, values = pixels[start : start + together], []

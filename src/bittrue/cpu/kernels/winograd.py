@@ -15,7 +15,7 @@ from bittrue.cpu.llvm import Index, Value, join, least
 
 @dataclass(frozen=True)
 class Staging:
-    """A thread's scratch: shrunk tiles as [tap, tile, channel], then sums as [tile, tap, output]."""
+    """Scratch: shrunk tiles as [tap, tile, channel], then sums as [tile, tap, output]."""
 
     group: int  # tiles; a multiple of the register tile's rows
     channels: int  # padded to whole registers of 16-bit values

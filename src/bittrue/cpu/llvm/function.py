@@ -1,17 +1,17 @@
 """Functions and their control flow. A `for` over a loop runs its body once, to emit it."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 
 from bittrue.cpu.llvm.values import INT64, POINTER, Index, Pointer, Value, constant, type_of
 
-Module = ir.Module
+Module: TypeAlias = ir.Module
 
 
 class Function:
-    """A function with no result. Its parameters are `pointers` addresses, then `integers` int64s."""
+    """A function with no result, of `pointers` addresses and then `integers` int64s."""
 
     def __init__(self, module: Module, name: str, pointers: int, integers: int = 0) -> None:
         signature = ir.FunctionType(ir.VoidType(), [POINTER] * pointers + [INT64] * integers)

@@ -219,7 +219,8 @@ def join(parts: Sequence[Value]) -> Value:
         return parts[0]
     half = (len(parts) + 1) // 2
     first, second = join(parts[:half]), join(parts[half:])
-    assert first.lanes and second.lanes
+    assert first.lanes
+    assert second.lanes
     return first.pick(range(first.lanes + second.lanes), second.part(0, first.lanes))
 
 
