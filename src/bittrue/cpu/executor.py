@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -97,6 +98,36 @@ class CpuExecutor:
             self.program(tuple(tensor.shape for tensor in graph.inputs))
 
     def run(self, batches: Sequence[Array]) -> list[Array]:
+        workspace, _, arrays = self._start(batches)
+        self._call(workspace)
+        if np.count_nonzero(workspace.faults):
+            layer = self.graph.operators[int(workspace.faults.argmax())]
+            raise Error(f"{layer.input.name!r} holds NaN or infinity")
+        self._idle.append(workspace)
+        return [arrays[index] for index in self._outputs]
+
+    def time_layers(self, sample: Sequence[Array], repeats: int) -> dict[str, float]:
+        """Each layer's median seconds while all run in order, so with caches as in a real call."""
+        workspace, program, _arrays = self._start(sample)
+        steps = program.plan.steps
+        times = np.zeros((repeats, len(steps) + 1))  # the last call is empty: a call's own cost
+        for repeat, index in np.ndindex(times.shape):
+            workspace.job[Job.STEPS] = program.table[index:].ctypes.data
+            workspace.job[Job.STEP_COUNT] = index < len(steps)
+            start = time.perf_counter()
+            self._call(workspace)
+            times[repeat, index] = time.perf_counter() - start
+        *medians, overhead = np.median(times, axis=0)
+        seconds = dict.fromkeys((layer.name for layer in self.graph.operators), 0.0)
+        makers = {layer.output.name: layer.name for layer in self.graph.operators}
+        for step, median in zip(steps, medians, strict=True):
+            name = step.layer if step.layer in seconds else makers.get(step.layer)
+            if name is not None:
+                seconds[name] += max(float(median - overhead), 0)
+        return seconds
+
+    def _start(self, batches: Sequence[Array]) -> tuple[_Workspace, Program, list[Array]]:
+        """A workspace that is ready for these inputs, and the arrays that it points to."""
         samples, shapes = self.graph.sample_shapes(batches)
         program = self.program(shapes)
         arrays = [
@@ -114,12 +145,7 @@ class CpuExecutor:
         for base, array in enumerate(arrays, FIRST_PORT):
             workspace.bases[base, 0] = array.ctypes.data
         workspace.job[Job.SAMPLES] = samples
-        self._call(workspace)
-        if np.count_nonzero(workspace.faults):
-            layer = self.graph.operators[int(workspace.faults.argmax())]
-            raise Error(f"{layer.input.name!r} holds NaN or infinity")
-        self._idle.append(workspace)
-        return [arrays[index] for index in self._outputs]
+        return workspace, program, arrays
 
     def new_output(self, shape: Shape, dtype: str) -> Array:
         return np.empty(shape, dtype)

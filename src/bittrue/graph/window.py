@@ -1,11 +1,13 @@
 """The sliding window that convolutions and pools share."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 from bittrue.errors import require
 
 LARGEST_EXTENT = 1 << 16
+LARGEST_MAP = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,11 @@ class Window:
         return tuple(pads)
 
     def output_sizes(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
-        counts = []
+        counts, padding = [], self.padding(sizes)
+        padded = math.prod(size + sum(pads) for size, pads in zip(sizes, padding, strict=True))
+        require(padded <= LARGEST_MAP, f"a map of size {sizes} with pads {padding} is too large")
         for size, span, stride, (before, after) in zip(
-            sizes, self.spans, self.strides, self.padding(sizes), strict=True
+            sizes, self.spans, self.strides, padding, strict=True
         ):
             room = before + size + after - span
             count = (room + (stride - 1 if self.ceil_mode else 0)) // stride + 1

@@ -34,9 +34,7 @@ class Engine:
 
     def load(self, graph: Graph) -> Runner:
         if graph.float_segments:
-            return run_segments(
-                graph, [(part, self.load_segment(part)) for part in graph.segments()]
-            )
+            return run_segments(graph, self.load_segment)
         return self.load_segment(graph)
 
     def load_segment(self, part: Graph | FloatSegment) -> Runner:
@@ -61,8 +59,9 @@ class Engine:
         return run
 
 
-def run_segments(graph: Graph, parts: Sequence[tuple[Graph | FloatSegment, Runner]]) -> Runner:
+def run_segments(graph: Graph, load: Callable[[Graph | FloatSegment], Runner]) -> Runner:
     """Float segments are made for one sample, so each sample goes through all parts in turn."""
+    parts = [(part, load(part)) for part in graph.segments()]
 
     def run_sample(sample: Sequence[Array]) -> list[Array]:
         values = dict(zip(graph.inputs, sample, strict=True))

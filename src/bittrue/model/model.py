@@ -19,7 +19,7 @@ from bittrue.files import PathLike
 from bittrue.graph import Graph, storage
 from bittrue.graph.tensor import holds_class_scores
 from bittrue.images import ImageLike
-from bittrue.model import ranking, tracing
+from bittrue.model import ranking, timing, tracing
 from bittrue.model.about import About, Metadata, Port
 from bittrue.model.engine import Engine, Runner
 from bittrue.model.feeds import checked_feeds, image_feeds
@@ -86,6 +86,12 @@ class Model:
     def trace(self, feeds: Feeds) -> dict[str, LayerTrace]:
         """Every integer layer's codes, sums and saturation counts, by name, from the reference."""
         return tracing.trace(self.graph, checked_feeds(feeds, self._shapes), self.engine)
+
+    def time_layers(self, feeds: Feeds, repeats: int = 30) -> dict[str, float]:
+        """Each layer's median seconds in generated code, on the first sample."""
+        return timing.time_layers(
+            self.graph, checked_feeds(feeds, self._shapes), self.engine, repeats
+        )
 
     def get_inputs(self) -> list[Port]:
         return copy.deepcopy(self.about.inputs)

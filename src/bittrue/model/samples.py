@@ -13,6 +13,8 @@ from bittrue.errors import Error, require
 from bittrue.images import IMAGE_SUFFIXES, Preprocess, find_files
 from bittrue.model.feeds import Shapes, checked_feeds, image_feeds
 
+SAMPLE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")
+
 
 class Samples:
     """Iterates once. `total` is None unless it is known beforehand."""
@@ -23,9 +25,7 @@ class Samples:
         self._items: Iterable[Any]
         if isinstance(calibration, str | os.PathLike):
             path = Path(calibration)
-            files = self._items = (
-                [path] if path.is_file() else find_files(path, (*IMAGE_SUFFIXES, ".npy"))
-            )
+            files = self._items = [path] if path.is_file() else find_files(path, SAMPLE_SUFFIXES)
             require(files, f"the calibration folder {path} holds no image and no .npy file")
             self.total = None if any(map(is_array_file, files)) else len(files)
         elif hasattr(calibration, "get_next"):

@@ -26,7 +26,7 @@ def trace(graph: Graph, batches: Sequence[Array], engine: Engine) -> dict[str, L
 
         return run
 
-    run_segments(graph, [(part, load(part)) for part in graph.segments()])(batches)
+    run_segments(graph, load)(batches)
     return {name: _join(samples) for name, samples in records.items()}
 
 

@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.errors import Error, require
-from bittrue.images import IMAGE_SUFFIXES, find_files
+from bittrue.images import find_files
 from bittrue.model import Model
-from bittrue.model.samples import read_array
+from bittrue.model.samples import SAMPLE_SUFFIXES, is_array_file, read_array
 from bittrue.report.progress import Progress
 
-_ARRAY_SUFFIX = ".npy"
 _IMAGES_AHEAD = 8
 _ROWS_AT_ONCE = 16
 
@@ -34,7 +33,7 @@ def find_inputs(paths: Sequence[Path]) -> list[Path]:
     found = []
     for path in paths:
         require(os.access(path, os.F_OK), f"there is no file or folder {path}")
-        found += find_files(path, (*IMAGE_SUFFIXES, _ARRAY_SUFFIX)) if path.is_dir() else [path]
+        found += find_files(path, SAMPLE_SUFFIXES) if path.is_dir() else [path]
     return found
 
 
@@ -45,7 +44,7 @@ def read_batches(
     progress: Progress | None = None,
 ) -> Iterator[Batch]:
     """The files' contents in order. Images are decoded ahead, and unreadable ones go to `skip`."""
-    images = [path for path in paths if not _is_array(path)]
+    images = [path for path in paths if not is_array_file(path)]
     require(
         model.preprocess or not images,
         "this model stores no preprocessing, so it takes arrays and not images; "
@@ -59,7 +58,7 @@ def read_batches(
                 progress("running", done, len(paths))
             while len(decoding) < _IMAGES_AHEAD and (image := next(waiting, None)):
                 decoding.append(decoder.submit(model.prepare, image))
-            if _is_array(path):
+            if is_array_file(path):
                 yield from _rows(model, path)
                 continue
             try:
@@ -68,10 +67,6 @@ def read_batches(
                 skip(path, error)
             else:
                 yield Batch(path, None, feeds)
-
-
-def _is_array(path: Path) -> bool:
-    return path.suffix.lower() == _ARRAY_SUFFIX
 
 
 def _rows(model: Model, path: Path) -> Iterator[Batch]:
