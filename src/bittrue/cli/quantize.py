@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,7 +12,7 @@ from bittrue.cli.paths import check_outputs
 from bittrue.errors import require
 
 if TYPE_CHECKING:
-    from bittrue.arith.exponent import Method
+    from bittrue.arith import SoftmaxCircuit
     from bittrue.images import Preprocess
 
 
@@ -44,6 +44,9 @@ def command(
     classes: Annotated[Path | None, _option("FILE", "Class names: one a line, or JSON.")] = None,
     winograd: Annotated[str, _option("CHOICE", "auto, off, or a tile: F2, F4, F4i.")] = "auto",
     winograd_scales: Annotated[str, _option("CHOICE", "tap or tensor.")] = "tap",
+    winograd_calibration: Annotated[
+        str, _option("CHOICE", "auto, max, percentile or mse.")
+    ] = "auto",
     weight_rounding: Annotated[str, _option("CHOICE", "feedback or nearest.")] = "feedback",
     scales: Annotated[str, _option("CHOICE", "auto, or tensor for one scale a tensor.")] = "auto",
     keep: Annotated[
@@ -51,6 +54,15 @@ def command(
         _option("PATTERN=CHOICE", "Keep matching nodes int16, float or direct. Can be repeated."),
     ] = None,
     softmax: Annotated[str, _option("CHOICE", "chords, quadratic or linear.")] = "chords",
+    softmax_form: Annotated[str, _option("CHOICE", "shifted or ieee754.")] = "shifted",
+    softmax_bits: Annotated[int, _option("N", "The width of the softmax's register.")] = 16,
+    softmax_range: Annotated[
+        str | None,
+        _option("MIN,MAX", "The logits' expected range, which sets that register's step."),
+    ] = None,
+    accumulator_bits: Annotated[
+        int | None, _option("N", "Make every sum fit N bits, and report the cost.")
+    ] = None,
     target: Annotated[str, _option("NAME", "What auto optimizes for: host, or an ISA.")] = "host",
     integer_only: Annotated[
         bool, typer.Option("--integer-only", help="Refuse a model that needs a float operator.")
@@ -85,7 +97,9 @@ def command(
             weight_rounding=weight_rounding,
             scales=scales,
             keep=dict(map(_parse_keep, keep or ())),
-            softmax=cast("Method", softmax),
+            softmax=_circuit(softmax, softmax_form, softmax_bits, softmax_range),
+            winograd_calibration=winograd_calibration,
+            accumulator_bits=accumulator_bits,
             target=target,
             integer_only=integer_only,
             progress=progress,
@@ -120,3 +134,11 @@ def _parse_keep(rule: str) -> tuple[str, str]:
     pattern, _, choice = rule.rpartition("=")
     require(pattern, f"--keep takes PATTERN=CHOICE, such as '/head/*=int16', not {rule!r}")
     return pattern, choice
+
+
+def _circuit(method: Any, form: Any, bits: int, expected: str | None) -> "SoftmaxCircuit":
+    from bittrue.arith import SoftmaxCircuit
+
+    ends = parse_numbers("--softmax-range", expected)
+    require(ends is None or len(ends) == 2, f"--softmax-range takes MIN,MAX, not {expected!r}")
+    return SoftmaxCircuit.design(method, form, bits, (ends[0], ends[1]) if ends else None)

@@ -49,6 +49,7 @@ class AveragePool(Pool):
     count_padding: bool
     rescale: Rescale
     clamp: Clamp
+    accumulator_bits: int = 64  # a map too large for it is refused
 
     def check(self) -> None:
         self.require_types([ACTIVATIONS], CODES)
@@ -63,7 +64,7 @@ class AveragePool(Pool):
     def bind(self, *shapes: Shape) -> Shape:
         count = self.count(shapes[0])
         sums = self.input.quantization.centred * count
-        require_width("the sum", sums, 64)
+        require_width("the sum", sums, min(self.accumulator_bits, 64))
         self.rescale.check_product(sums)
         longest = int(self.rescale.shift.max()) + count.bit_length() - 1
         require(longest <= LONGEST_SHIFT, f"its multiplier is too small for a mean of {count}")

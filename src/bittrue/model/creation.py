@@ -35,10 +35,12 @@ def quantize(
     classes: PathLike | Sequence[str] | None = None,
     winograd: str = "auto",
     winograd_scales: str = "tap",
+    winograd_calibration: str = "auto",
     weight_rounding: str = "feedback",
     scales: str = "auto",
     keep: Mapping[str, str] | None = None,
     softmax: Method | SoftmaxCircuit = "chords",
+    accumulator_bits: int | None = None,
     target: str = "host",
     integer_only: bool = False,
     progress: Callable[[str, int, int | None], None] | None = None,
@@ -52,17 +54,28 @@ def quantize(
         classes: Class names, or a file of them.
         winograd: "auto", "off", or a tile for every eligible layer: "F2", "F4" or "F4i".
         winograd_scales: "tap", or "tensor" for one scale on each transformed tensor.
+        winograd_calibration: "auto", or where to clip them: "max", "percentile" or "mse".
         weight_rounding: "feedback" or "nearest".
         scales: "auto", or "tensor" for one scale on each activation and each weight tensor.
         keep: "int16", "float" or "direct", by a pattern of ONNX node names.
         softmax: "chords", "linear" or "quadratic", or a whole `arith.SoftmaxCircuit`.
+        accumulator_bits: Coarsen weights until every sum is proven to fit this width.
         target: The instruction set that "auto" chooses for. The model runs on any.
         integer_only: Refuse a model that needs a float operator.
         progress: Called with a stage's name, the steps done, and their total if it is known.
     """
     start = time.perf_counter()
     circuit = softmax if isinstance(softmax, SoftmaxCircuit) else SoftmaxCircuit.design(softmax)
-    options = Options(winograd, winograd_scales, weight_rounding, scales, dict(keep or {}), circuit)
+    options = Options(
+        winograd,
+        winograd_scales,
+        weight_rounding,
+        scales,
+        dict(keep or {}),
+        circuit,
+        winograd_calibration,
+        accumulator_bits,
+    )
     require_choice("target", target, ("host", *ISAS))
     isa = choose_isa(None) if target == "host" else ISAS[target]
     preprocess = None if preprocess is None else as_preprocess(preprocess)

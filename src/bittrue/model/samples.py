@@ -26,7 +26,6 @@ class Samples:
         if isinstance(calibration, str | os.PathLike):
             path = Path(calibration)
             files = self._items = [path] if path.is_file() else find_files(path, SAMPLE_SUFFIXES)
-            require(files, f"the calibration folder {path} holds no image and no .npy file")
             self.total = None if any(map(is_array_file, files)) else len(files)
         elif hasattr(calibration, "get_next"):
             self._items = _drain(calibration)

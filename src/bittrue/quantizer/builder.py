@@ -118,7 +118,8 @@ class _Builder:
         elif value.dtype == "int32" and not sums:
             narrow = self._calibrated(name, ":narrow")
             value = self._emit(
-                ("narrow", given), lambda: weighted_sum(narrow.name, [given], narrow, [1.0])
+                ("narrow", given),
+                lambda: weighted_sum(narrow.name, self.options, [given], narrow, [1.0]),
             )
         if value.axis == axis:
             return value
@@ -203,7 +204,7 @@ class _Builder:
                 self._offset(layer.inputs[0]),
                 weights,
                 target,
-                self.options.scales == "auto",
+                self.options,
             )
 
         operator = self._once((layer, last, algorithm, source, residual), make)
@@ -244,7 +245,9 @@ class _Builder:
         self._define(
             node,
             inputs,
-            lambda: weighted_sum(node.name, inputs, output, node.factors, node.offset, limits),
+            lambda: weighted_sum(
+                node.name, self.options, inputs, output, node.factors, node.offset, limits
+            ),
         )
 
     @_lower.register
@@ -267,6 +270,7 @@ class _Builder:
             outputs=(output,),
             window=node.window,
             count_padding=node.count_padding,
+            accumulator_bits=self.options.accumulator_bits or 64,
             rescale=scales.rescale_for(ratio),
             clamp=scales.clamp_for(output.quantization),
         )

@@ -35,6 +35,7 @@ def calibrate(
     model: FloatModel,
     needs: dict[str, Need],
     candidates: dict[Conv, list[str]],
+    histograms: bool,
     samples: Iterable[Sample],
     advance: Callable[[int], None],
     threads: int,
@@ -48,7 +49,9 @@ def calibrate(
         one_row = None not in shape and np.prod(np.array(shape)) == len(layer.weights)
         found.windows[layer] = WindowStatistics(layer.window, channels, bool(one_row))
         for name in candidates.get(layer, ()):
-            found.tiles[layer, name] = TileStatistics(layer.window, channels, TILES[name])
+            found.tiles[layer, name] = TileStatistics(
+                layer.window, channels, TILES[name], histograms
+            )
 
     run = model.runner(list(needs))
     fitted_trials: list[tuple[Sample, Sample]] = []

@@ -6,7 +6,9 @@ import numpy as np
 
 from bittrue.arith import split_multiplier
 from bittrue.arith.lanes import Array
+from bittrue.errors import require
 from bittrue.graph import Add, Tensor
+from bittrue.quantizer.options import Options
 from bittrue.quantizer.scales import LARGEST_MULTIPLIER, clamp_for
 
 NARROW_BITS = 21  # two 8-bit terms with multipliers this wide sum in 32 bits
@@ -14,6 +16,7 @@ NARROW_BITS = 21  # two 8-bit terms with multipliers this wide sum in 32 bits
 
 def weighted_sum(
     name: str,
+    options: Options,
     inputs: Sequence[Tensor],
     output: Tensor,
     factors: Sequence[Array | float],
@@ -28,12 +31,20 @@ def weighted_sum(
     _, shift = split_multiplier(np.abs(ratios).max(0))
     narrow = all(tensor.dtype == "uint8" for tensor in (*inputs, output))
     shift = (shift - (24 - NARROW_BITS)).clip(1, NARROW_BITS + 1) if narrow else shift.clip(1, 43)
-    return Add(
-        name=name,
-        inputs=tuple(inputs),
-        outputs=(output,),
-        multipliers=np.rint(np.ldexp(ratios, shift)).astype(np.int32),
-        bias=np.rint(np.ldexp(offset / scale, shift)).clip(-(2**60), 2**60).astype(np.int64),
-        shift=shift.astype(np.int32),
-        clamp=clamp_for(output.quantization, *limits),
-    )
+    while True:
+        layer = Add(
+            name=name,
+            inputs=tuple(inputs),
+            outputs=(output,),
+            multipliers=np.rint(np.ldexp(ratios, shift)).astype(np.int32),
+            bias=np.rint(np.ldexp(offset / scale, shift)).clip(-(2**60), 2**60).astype(np.int64),
+            shift=shift.astype(np.int32),
+            clamp=clamp_for(output.quantization, *limits),
+        )
+        too_wide = layer.sums.magnitude + np.abs(layer.bias) > options.largest_sum(64)
+        if not too_wide.any():
+            return layer
+        shift = shift - too_wide
+        require(
+            shift.all(), f"layer {name!r} cannot fit {options.accumulator_bits} bits; allow more"
+        )

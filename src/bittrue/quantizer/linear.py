@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bittrue.arith.bounds import Interval
 from bittrue.arith.lanes import Array
 from bittrue.arith.rounding import MULTIPLIER_BITS
 from bittrue.errors import Error
 from bittrue.graph import Linear, Quantization, Tensor
 from bittrue.importer.nodes import Conv
+from bittrue.quantizer.options import Options
 from bittrue.quantizer.scales import SMALLEST_SCALE, clamp_for, rescale_for
 from bittrue.quantizer.weights import Weights
 
 ATTEMPTS = 40
-WIDE_SUM = 2**38 - 1  # times a 24-bit multiplier, this fits the rescale's product
+WIDE_SUM_BITS = 39  # times a 24-bit multiplier, this fits the rescale's product
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Target:
 
 
 def quantize_linear(
-    node: Conv, source: Tensor, offset: Array, weights: Weights, target: Target, per_channel: bool
+    node: Conv, source: Tensor, offset: Array, weights: Weights, target: Target, options: Options
 ) -> Linear | None:
     """None if the residual's step is finer than the sums', so that it cannot join them.
 
@@ -39,8 +41,13 @@ def quantize_linear(
         taps = node.weights.reshape(*node.weights.shape[:2], -1).sum(2, dtype=np.float64)
         real_bias -= taps @ (offset * source.quantization.scale)
     narrow = source.dtype == "uint8"
-    limit = 2**31 - 1 if narrow else WIDE_SUM
-    unit = np.maximum(weights.finest_unit, np.abs(real_bias) / 2**30).clip(SMALLEST_SCALE)
+    limit, per_channel = (
+        options.largest_sum(32 if narrow else WIDE_SUM_BITS),
+        options.scales == "auto",
+    )
+    unit = np.maximum(weights.finest_unit, np.abs(real_bias) * 1.5 / min(limit, 2**31)).clip(
+        SMALLEST_SCALE
+    )
     if target.codes is not None:
         # No output can show a finer unit, and this one lets kernels rescale in float.
         bits = 8 * np.dtype(target.codes.dtype).itemsize if narrow else 0
@@ -55,7 +62,7 @@ def quantize_linear(
             unit = step / gain
         fields, sums = weights.round(unit)
         bias = np.rint(real_bias / unit).astype(np.int32)
-        sums += bias
+        sums += Interval(np.minimum(bias, 0), np.maximum(bias, 0))  # added first or last
         if target.residual is not None and gain is not None:
             sums += target.residual.quantization.centred * gain
         excess = sums.magnitude / limit

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from bittrue.arith import TILES, SoftmaxCircuit
 from bittrue.errors import require, require_choice
 from bittrue.importer.nodes import Node
+from bittrue.quantizer.clipping import STRATEGIES
 
 DIRECT = "direct"
 
@@ -19,14 +20,31 @@ class Options:
     scales: str = "auto"
     keep: Mapping[str, str] = field(default_factory=dict)
     softmax: SoftmaxCircuit = field(default_factory=SoftmaxCircuit.design)
+    winograd_calibration: str = "auto"
+    accumulator_bits: int | None = None
 
     def __post_init__(self) -> None:
+        require_choice("winograd_calibration", self.winograd_calibration, ("auto", *STRATEGIES))
+        bits = self.accumulator_bits
+        require(
+            bits is None or bits in range(12, 33), f"accumulator_bits is 12 to 32, not {bits!r}"
+        )
         require_choice("winograd", self.winograd, ("auto", "off", *TILES))
         require_choice("winograd_scales", self.winograd_scales, ("tap", "tensor"))
         require_choice("weight_rounding", self.weight_rounding, ("feedback", "nearest"))
         require_choice("scales", self.scales, ("auto", "tensor"))
         for pattern, choice in self.keep.items():
             require_choice(f"keep[{pattern!r}]", choice, ("int16", "float", DIRECT))
+
+    @property
+    def tile_strategy(self) -> str | None:
+        """How to clip transformed tiles; None gives each tap's channels ranges of their own."""
+        if self.winograd_calibration != "auto":
+            return self.winograd_calibration
+        return "max" if self.winograd_scales == "tensor" else None
+
+    def largest_sum(self, otherwise: int = 32) -> int:
+        return int(2 ** ((self.accumulator_bits or otherwise) - 1) - 1)
 
     def patterns(self, choice: str) -> list[str]:
         return [pattern for pattern, chosen in self.keep.items() if chosen == choice]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from bittrue.arith.lanes import Array
 from bittrue.graph import Graph, Linear, Winograd
@@ -38,9 +39,8 @@ def quantize_graph(
     tiles = {
         layer: [name for name in ladder if name != DIRECT] for layer, ladder in ladders.items()
     }
-    seen = calibrate(
-        model, needs, tiles, samples, lambda done: shop.progress("calibrating", done), shop.threads
-    )
+    advance, histograms = partial(shop.progress, "calibrating"), options.tile_strategy is not None
+    seen = calibrate(model, needs, tiles, histograms, samples, advance, shop.threads)
     recipe, scores = Recipe(source, needs, seen, options, pixels), dict[object, Score]()
 
     def measure(graph: Graph) -> Score:
@@ -60,10 +60,17 @@ def quantize_graph(
         choice = selection.guard(ladders, lambda tried: measure(recipe.build(tried)), plain)
     graph = recipe.build(choice)
     score = measure(graph)
+    unlimited = None
+    if options.accumulator_bits is not None:
+        unlimited = measure(
+            replace(recipe, options=replace(options, accumulator_bits=None)).build(choice)
+        ).decibels
     layers = {op.name: op for op in graph.operators if isinstance(op, Linear)}
     eligible = (layers[node.name] for node in selection.eligible_layers(source))
     return graph, Summary(
         target=shop.target,
+        accumulator_bits=options.accumulator_bits,
+        unlimited_sqnr=unlimited,
         samples=seen.fitted,
         held_out=seen.held_out,
         sqnr=score.decibels,

@@ -10,6 +10,7 @@ from bittrue.arith.lanes import Array
 from bittrue.errors import require
 from bittrue.graph import Window
 from bittrue.graph.taps import tile_window
+from bittrue.quantizer.clipping import Histogram
 
 ROWS_A_SAMPLE = 256  # windows or tiles that one sample adds
 WIDEST_GROUP = 576  # weights whose rounding errors can make up for each other
@@ -131,8 +132,9 @@ class WindowStatistics:
 class TileStatistics:
     """The range and the moments of a layer's transformed tiles, tap by tap."""
 
-    def __init__(self, window: Window, channels: int, tile: Tile) -> None:
+    def __init__(self, window: Window, channels: int, tile: Tile, histogram: bool) -> None:
         self.window, self.tile = window, tile
+        self.histogram = Histogram(tile.taps) if histogram else None  # of all tiles, not a few
         self.peaks = Peaks()  # [tap, channel]
         self.groups, self.size = split_channels(channels, 1, WIDEST_TAP_GROUP)
         self.moments = Moments(self.groups * tile.taps, self.size)
@@ -140,10 +142,11 @@ class TileStatistics:
         self._rng = np.random.default_rng(0)
 
     def add(self, pixels: Array) -> None:
-        tiles = windows(
-            pixels, tile_window(self.window, pixels.shape[:2], self.tile), ROWS_A_SAMPLE, self._rng
-        )
+        window = tile_window(self.window, pixels.shape[:2], self.tile)
+        tiles = windows(pixels, window, None if self.histogram else ROWS_A_SAMPLE, self._rng)
         transformed = self._matrix @ tiles  # [tile, tap, channel]
+        if self.histogram:
+            self.histogram.add(np.abs(transformed))
         self.peaks.add(np.abs(transformed).max(0))
         rows = in_groups(transformed.swapaxes(0, 1)[:, :, None], self.groups, self.size)
         self.moments.add(rows.reshape(-1, len(tiles), self.size))

@@ -15,4 +15,6 @@ class Summary:
     direct_weight_bytes: int
     float_operators: tuple[str, ...]
     wide_tensors: tuple[str, ...]  # kept in 16 bits
+    accumulator_bits: int | None = None  # that every sum is proven to fit, if the user set them
+    unlimited_sqnr: dict[str, float] | None = None  # of the same model without that limit
     seconds: float = 0.0  # not stored, so that the same inputs give the same file

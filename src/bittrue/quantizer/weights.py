@@ -82,8 +82,10 @@ class WinogradWeights:
     ) -> None:
         self._tile, self._seen, self._options = seen.tile, seen, options
         self._per_tap = options.winograd_scales == "tap"
-        highest = np.full(seen.peaks.greatest.shape, seen.peaks.greatest.max())
-        wanted = np.maximum((reach(seen.peaks) if self._per_tap else highest) / 127, SMALLEST_SCALE)
+        limits = reach(seen.peaks)
+        if seen.histogram and options.tile_strategy:
+            limits[:] = seen.histogram.limits(options.tile_strategy, self._per_tap)[:, None]
+        wanted = np.maximum(limits / 127, SMALLEST_SCALE)
         scale = source.scale.astype(np.float64) * 2**SHRINK_BITS
         self._shrink = np.floor(scale / wanted).clip(1, 2**SHRINK_BITS - 1).astype(np.int16)
         self._step = (scale / self._shrink).astype(np.float32)  # of a shrunk code: [tap, input]
@@ -98,7 +100,11 @@ class WinogradWeights:
             self._tap_unit[:] = self._tap_unit.max()
         # The largest gains that the worst sum allows, as far as it is known before rounding.
         spans: Array = np.array([np.abs(tap).sum(1) for tap in self._weights], np.float64) * 128
-        worst = tile_sum_range(seen.tile, Interval(-spans, spans)).magnitude * 1.02 / 2**31
+        worst = (
+            tile_sum_range(seen.tile, Interval(-spans, spans)).magnitude
+            * 1.02
+            / options.largest_sum()
+        )
         self.finest_unit: Array = np.maximum(
             self._tap_unit.max(0) / (LARGEST_GAIN if self._per_tap else 1), worst
         )

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from bittrue import graph as g
+from bittrue.arith import TILES
+from tests.cpu.harness import assert_same_bytes
+from tests.random_graphs import Builder
+
+PADDED = g.Window((3, 3), (1, 1), (1, 1), ((1, 1), (1, 1)))
+
+
+def check(builder, *outputs):
+    inputs = [builder.values[tensor] for tensor in builder.inputs]
+    return assert_same_bytes(builder.graph(*outputs), inputs)
+
+
+@pytest.mark.parametrize("tile", TILES)
+@pytest.mark.parametrize(("channels", "side"), [(40, 45), (150, 9)])
+def test_winograd_with_several_groups_and_blocks(tile, channels, side):
+    b = Builder(side)
+    source = b.input((1, channels, side, side - 2), "uint8")
+    (codes,) = check(b, b.winograd(source, tile, channels, "uint8", PADDED.pads))
+    assert len(np.unique(codes)) > 50
+
+
+def test_direct_with_several_chunks_and_blocks():
+    b = Builder(1)
+    check(b, b.convolution(b.input((1, 72, 61, 59), "uint8"), PADDED, 100, "uint8"))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_chain_of_residuals_may_reuse_their_buffers(seed):
+    b = Builder(seed)
+    tensor = b.input((1, 20, 9, 17), "uint8")
+    for _ in range(2):
+        tensor = b.convolution(tensor, PADDED, 20, "uint8")
+        tensor = b.winograd(tensor, "F4i", 20, "uint8", PADDED.pads)
+    assert all(layer.residual for layer in b.operators)
+    check(b, tensor)
+
+
+@pytest.mark.parametrize(
+    ("terms", "total"), [(2, 64_770), (64, 2_072_640), (66_311, 2_147_481_735)]
+)
+def test_products_of_255_and_127_never_saturate(terms, total):
+    def tensor(name, channels, dtype):
+        codes = g.Quantization(
+            dtype, 1, np.ones(channels, np.float32), np.zeros(channels, np.int32)
+        )
+        return g.Tensor(name, (1, channels), codes)
+
+    source, sums = tensor("x", terms, "uint8"), tensor("y", 1, "int32")
+    layer = g.Convolution(
+        name="dense",
+        inputs=(source,),
+        outputs=(sums,),
+        window=g.Window(),
+        weights=np.full((1, terms), 127, np.int8),
+        bias=np.int32([0]),
+        rescale=g.Rescale(np.int32([2]), np.int32([1])),
+        clamp=g.Clamp(np.int32([-(2**31)]), np.int32([2**31 - 1])),
+    )
+    (result,) = assert_same_bytes(
+        g.Graph((source,), (sums,), (layer,)), [np.full((1, terms), 255, np.uint8)]
+    )
+    assert result.item() == total
