@@ -7,6 +7,7 @@ from typing import Literal
 from bittrue.errors import require
 
 LARGEST_EXTENT = 1 << 16
+LARGEST_SPACING = 64
 LARGEST_MAP = 1 << 30
 
 
@@ -16,6 +17,8 @@ class Window:
 
     `same` replaces the pads with those that give `ceil(size / stride)` outputs; an odd one goes
     to the `upper` or the `lower` end. `ceil_mode` keeps a last window that overhangs the pads.
+    `spacing` first spreads the map's values that far apart, with zeros between them, which makes a
+    convolution a transposed one. Only then may a pad be negative, and cut the map.
     """
 
     kernel: tuple[int, ...] = ()
@@ -24,6 +27,7 @@ class Window:
     pads: tuple[tuple[int, int], ...] = ()
     same: Literal["upper", "lower"] | None = None
     ceil_mode: bool = False
+    spacing: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         lengths = {len(part) for part in (self.kernel, self.strides, self.dilations, self.pads)}
@@ -32,8 +36,15 @@ class Window:
         )
         steps = (*self.kernel, *self.strides, *self.dilations, *self.spans)
         require(all(1 <= n <= LARGEST_EXTENT for n in steps), f"{self} has a size out of range")
+        least = 0 if self.spacing is None else -LARGEST_EXTENT
         pads = (n for pair in self.pads for n in pair)
-        require(all(0 <= n <= LARGEST_EXTENT for n in pads), f"{self} has a pad out of range")
+        require(all(least <= n <= LARGEST_EXTENT for n in pads), f"{self} has a pad out of range")
+        if self.spacing is not None:
+            plain = set(self.strides) == {1} and not self.same and not self.ceil_mode
+            spaced = len(self.spacing) == self.rank and all(
+                1 <= n <= LARGEST_SPACING for n in self.spacing
+            )
+            require(plain and spaced, f"{self} needs stride 1, plain pads and a spacing up to 64")
 
     @property
     def rank(self) -> int:
@@ -55,8 +66,14 @@ class Window:
             pads.append((before, total - before))
         return tuple(pads)
 
+    def spaced(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
+        """A map's sizes once its values are spread apart."""
+        if self.spacing is None:
+            return sizes
+        return tuple((size - 1) * n + 1 for size, n in zip(sizes, self.spacing, strict=True))
+
     def output_sizes(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
-        counts, padding = [], self.padding(sizes)
+        counts, padding, sizes = [], self.padding(sizes), self.spaced(sizes)
         padded = math.prod(size + sum(pads) for size, pads in zip(sizes, padding, strict=True))
         require(padded <= LARGEST_MAP, f"a map of size {sizes} with pads {padding} is too large")
         for size, span, stride, (before, after) in zip(
@@ -75,4 +92,7 @@ class Window:
         ones, none = (1,) * (2 - self.rank), ((0, 0),) * (2 - self.rank)
         parts = (ones + part for part in (self.kernel, self.strides, self.dilations))
         kernel, strides, dilations = parts
-        return Window(kernel, strides, dilations, none + self.pads, self.same, self.ceil_mode)
+        spacing = self.spacing and ones + self.spacing
+        return Window(
+            kernel, strides, dilations, none + self.pads, self.same, self.ceil_mode, spacing
+        )

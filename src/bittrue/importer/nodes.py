@@ -5,11 +5,13 @@ that it came from. A tensor keeps its ONNX name and meaning, so that the float m
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bittrue.graph.indexing import Rule, Sampling
 from bittrue.graph.window import Window
 
 Floats = NDArray[np.float32]
@@ -36,16 +38,18 @@ class Clamped(Node):
 class Conv(Clamped):
     """A convolution over axis 1, or a dense layer over the last axis if the window has rank 0."""
 
-    weights: Floats  # [outputs, inputs, *kernel]
+    weights: Floats  # [outputs, inputs / groups, *kernel]
     bias: Floats  # [outputs]
     window: Window
+    groups: int = 1
+    weight_scale: Floats | None = None  # [outputs], if the weights are already int8 codes times it
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Affine(Clamped):
-    """`sum(factor * input) + offset` on inputs of one shape: Add, a lone Relu or BatchNorm.
+    """`sum(factor * input) + offset` on inputs of one rank: Add, Sub, a lone Relu or BatchNorm.
 
-    Each factor and the offset has one value, or one for each position along `axis`.
+    A size of 1 broadcasts. Each factor and the offset has one value, or one for each position along `axis`.
     """
 
     factors: tuple[Floats, ...]
@@ -54,8 +58,32 @@ class Affine(Clamped):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class Multiply(Clamped):
+    """The product of two inputs of one rank. A size of 1 broadcasts."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Function(Node):
+    """A chain of elementwise operators on one tensor.
+
+    `evaluate` maps float64 [1, n] to [1, n], or with constants along `axis` to [its size, n].
+    It is finite for any moderate input.
+    """
+
+    evaluate: Callable[[NDArray[np.float64]], NDArray[np.float64]]
+    axis: int | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Constant(Node):
+    """An operand that varies along several axes, or a part of a Concat. It has no inputs."""
+
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class MaxPool(Node):
-    window: Window
+    window: Window | None  # None is the whole map
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,7 +96,43 @@ class AveragePool(Node):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Reshape(Node):
-    shape: tuple[int, ...]  # at most one size is -1, for all that is left
+    """One -1 is all that is left. Several stand for the input's free sizes, in their order."""
+
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Transpose(Node):
+    order: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Concat(Node):
+    axis: int  # not negative
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Select(Node):
+    """A rule for each axis: Slice, Split, Pad, Gather, a channel shuffle or a nearest Resize."""
+
+    rules: tuple[Rule, ...]
+    fill: float = 0.0
+    like: str | None = None  # an earlier tensor of this rank, for a Sampling that has no size
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Interpolate(Node):
+    """Linear Resize of the one or two axes that follow the channels, on axis 1."""
+
+    rules: tuple[Sampling, ...]
+    like: str | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DepthToSpace(Node):
+    """In ONNX's DCR order; for CRD, a Select first brings the channels into that."""
+
+    block: int
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,6 +146,16 @@ class Foreign(Node):
 
     onnx: bytes
     operators: tuple[str, ...]  # "OpType (node name)" of each, for the summary
+
+
+@dataclass(frozen=True, eq=False)
+class GivenCodes:
+    """The scale that a model which is already quantized has for a tensor."""
+
+    scale: Floats  # one value, or one for each position along `axis`
+    zero_point: NDArray[np.int32]  # for unsigned codes: a signed type's is moved up by half
+    bits: int  # 8 or 16
+    axis: int | None = None
 
 
 @dataclass(frozen=True)
@@ -100,3 +174,4 @@ class FloatGraph:
     shapes: dict[str, Shape]  # of every tensor
     metadata: dict[str, str]  # the model's metadata_props
     description: dict[str, str]  # producer_name, graph_name, domain, description, version, ...
+    given: dict[str, GivenCodes] = field(default_factory=dict)
