@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from bittrue.arith import rounding
 from bittrue.arith.lanes import Array
+from bittrue.arith.rounding import rescale, split_multiplier, split_q31
 from bittrue.errors import require
 
 
@@ -30,11 +30,15 @@ def as_integers(values: ArrayLike, what: str) -> Array:
     return array.astype(np.int64 if largest < 2**38 else object)
 
 
+def require_scales(scales: Array) -> None:
+    require(np.all((scales > 0) & np.isfinite(scales)), "a scale must be positive and finite")
+
+
 def in_steps(real: ArrayLike, scale: ArrayLike, offset: ArrayLike = 0) -> Array:
     """`real / scale + offset` in float32, rounded half to even, before any clamp."""
     reals, scales = np.asarray(real, np.float32), np.asarray(scale, np.float32)
     require(not np.isnan(reals).any(), "NaN has no code")
-    require(np.all((scales > 0) & np.isfinite(scales)), "a scale must be positive and finite")
+    require_scales(scales)
     with np.errstate(over="ignore"):
         steps = np.rint(reals / scales + np.asarray(offset, np.float32))
     return np.asarray(steps.clip(-(2.0**62), 2.0**62), np.int64)
@@ -55,11 +59,23 @@ def dequantize(codes: ArrayLike, scale: ArrayLike, zero_point: ArrayLike = 0) ->
 
 
 def requantize(
-    acc: ArrayLike, multiplier: ArrayLike, zero_point: ArrayLike = 0, dtype: DTypeLike = np.int8
+    acc: ArrayLike,
+    multiplier: ArrayLike,
+    zero_point: ArrayLike = 0,
+    dtype: DTypeLike = np.int8,
+    rounding: str = "half_even",
 ) -> Array:
-    """Scale sums by a multiplier of 24 bits, round half to even, add the zero point, saturate."""
-    operands = as_integers(acc, "sums"), *rounding.split_multiplier(multiplier)
+    """Scale sums by a multiplier of 24 bits, round, add the zero point, saturate.
+
+    Args:
+        rounding: "half_even", "half_up", "floor", "toward_zero", or "double" for gemmlowp's two
+            roundings and its multiplier of 31 bits.
+    """
+    totals = as_integers(acc, "sums")
+    split, kind = (split_q31, object) if rounding == "double" else (split_multiplier, totals.dtype)
     # The extra axis keeps a lone Python integer in an array, out of NumPy's scalar types.
-    sums, factor, shift = (np.expand_dims(part, -1).astype(operands[0].dtype) for part in operands)
+    sums, factor, shift = (
+        np.expand_dims(part, -1).astype(kind) for part in (totals, *split(multiplier))
+    )
     zero = np.expand_dims(as_integers(zero_point, "zero points"), -1)
-    return saturate(rounding.scale(sums, factor, shift) + zero, dtype)[..., 0]
+    return saturate(rescale(sums, factor, shift, rounding) + zero, dtype)[..., 0]

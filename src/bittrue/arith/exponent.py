@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bittrue.arith.codes import dequantize, quantize
+from bittrue.arith.codes import as_integers, dequantize, quantize, requantize, require_scales
 from bittrue.arith.lanes import Array, Lanes, bit_length
 from bittrue.errors import require, require_choice
 
@@ -124,30 +124,70 @@ def _float_bits(significand: Lanes, field: Lanes) -> Lanes:
     return bits * field.clip(0, 1) * significand.clip(0, 1)
 
 
+def _check_axis(values: Array, axis: int) -> None:
+    require(-values.ndim <= axis < values.ndim, f"logits of shape {values.shape} lack axis {axis}")
+    require(values.shape[axis] > 0, "softmax needs at least one class")
+
+
 def below_greatest(logits: ArrayLike, axis: int = -1) -> Array:
     """Float logits less their maximum, so that no size of logit saturates the input's codes."""
     values = np.asarray(logits, np.float64)
-    require(-values.ndim <= axis < values.ndim, f"logits of shape {values.shape} lack axis {axis}")
-    require(values.shape[axis] > 0, "softmax needs at least one class")
+    _check_axis(values, axis)
     greatest = values.max(axis, keepdims=True)
     require(np.isfinite(greatest).all(), "the logits hold NaN or infinity")
     with np.errstate(over="ignore"):
         return np.asarray((values - greatest).clip(-1e6, 0), np.float32)
 
 
+def softmax_registers(
+    logits: ArrayLike,
+    method: Method = "chords",
+    *,
+    scale: float | None = None,
+    axis: int = -1,
+    form: Form = "shifted",
+    register_bits: int = 16,
+    expected_range: tuple[float, float] | None = None,
+) -> dict[str, Array]:
+    """Each register of `softmax` by name, from `difference` to `probability`."""
+    circuit = SoftmaxCircuit.design(method, form, register_bits, expected_range)
+    if scale is None:
+        steps = quantize(below_greatest(logits, axis), circuit.step, dtype=np.int32)
+    else:
+        require(np.ndim(scale) == 0, "softmax takes one scale for all codes")
+        require_scales(np.asarray(scale))
+        codes = as_integers(logits, "logits with a scale")
+        _check_axis(codes, axis)
+        # At a greater multiplier, a difference of 1 saturates the register just the same.
+        multiplier = min(scale / circuit.step, 2**register_bits)
+        below = codes - codes.max(axis, keepdims=True)
+        steps = requantize(below * 4, multiplier / 4, dtype=np.int32)  # multipliers end at 2^23
+    return circuit.trace(steps, axis)
+
+
 def softmax(
     logits: ArrayLike,
     method: Method = "chords",
     *,
+    scale: float | None = None,
     axis: int = -1,
     form: Form = "shifted",
     register_bits: int = 16,
     expected_range: tuple[float, float] | None = None,
 ) -> Array:
-    """Float logits to float32 probabilities, with integers inside."""
-    circuit = SoftmaxCircuit.design(method, form, register_bits, expected_range)
-    steps = quantize(below_greatest(logits, axis), circuit.step, dtype=np.int32)
-    probability = circuit.trace(steps, axis)["probability"].astype(np.int32)
+    """Logits to float32 probabilities, with integers inside.
+
+    With a `scale`, the logits are integer codes. Their zero point cancels.
+    """
+    probability = softmax_registers(
+        logits,
+        method,
+        scale=scale,
+        axis=axis,
+        form=form,
+        register_bits=register_bits,
+        expected_range=expected_range,
+    )["probability"].astype(np.int32)
     if form == "ieee754":
         return probability.view(np.float32)
     return dequantize(probability, 2.0**-TERM_BITS)

@@ -1,10 +1,14 @@
 """Scaling an integer by `multiplier / 2^shift`, with one rounding."""
 
+from typing import Literal, get_args
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bittrue.arith.lanes import Array, Integers, Lanes, bit_length
-from bittrue.errors import require
+from bittrue.errors import require, require_choice
+
+Rounding = Literal["half_even", "half_up", "floor", "toward_zero", "double"]
 
 MULTIPLIER_BITS = 24  # so that a multiplier is also a float32
 LONGEST_SHIFT = 62
@@ -13,12 +17,24 @@ LARGEST_PRODUCT = 2**62 - 1  # leaves room in an int64 for the rounding's half
 
 def split_multiplier(real: ArrayLike) -> tuple[Integers, Integers]:
     """The `M` below 2^24 and the `s` in 1..62 that bring `M / 2^s` nearest to a real."""
-    reals = np.asarray(real, np.float64)
-    require(np.all(np.abs(reals) < 2**23 - 1), "a multiplier must be finite and below 2^23 - 1")
+    reals = _checked_multiplier(real)
     exponent = np.frexp(reals * (1 + 2.0**-25))[1].astype(np.int64)  # as it is once rounded
     shift = np.minimum(MULTIPLIER_BITS - exponent, LONGEST_SHIFT).clip(1)
     largest = 2**MULTIPLIER_BITS - 1
     return np.rint(np.ldexp(reals, shift)).clip(-largest, largest).astype(np.int64), shift
+
+
+def split_q31(real: ArrayLike) -> tuple[Integers, Integers]:
+    """A real as `M / 2^s` with the 31 bits that gemmlowp gives it, ties away from zero."""
+    fraction, exponent = np.frexp(_checked_multiplier(real))
+    multiplier = np.trunc(np.ldexp(fraction, 31) + np.copysign(0.5, fraction))
+    return multiplier.astype(np.int64), 31 - exponent.astype(np.int64)
+
+
+def _checked_multiplier(real: ArrayLike) -> Array:
+    reals = np.asarray(real, np.float64)
+    require(np.all(np.abs(reals) < 2**23 - 1), "a multiplier must be finite and below 2^23 - 1")
+    return reals
 
 
 def shift_half_even(value: Lanes, shift: Lanes) -> Lanes:
@@ -33,6 +49,25 @@ def shift_half_up(value: Lanes, shift: Lanes) -> Lanes:
 
 def scale(total: Lanes, multiplier: Lanes, shift: Lanes) -> Lanes:
     return shift_half_even(total * multiplier, shift)
+
+
+def rescale(total: Lanes, multiplier: Lanes, shift: Lanes, rounding: str) -> Lanes:
+    """`scale` with a choice of rounding, on arrays."""
+    require_choice("rounding", rounding, get_args(Rounding))
+    if rounding == "half_even":
+        return scale(total, multiplier, shift)
+    product = total * multiplier
+    if rounding == "half_up":
+        return shift_half_up(product, shift)
+    if rounding == "floor":
+        return product >> shift
+    if rounding == "toward_zero":
+        return np.sign(product) * (abs(product) >> shift)
+    # gemmlowp's doubling high multiply by the Q31 multiplier drops as many bits as `multiplier`
+    # has, ties upward. Its divide by a power of two drops the rest, ties away from zero.
+    first = np.minimum(bit_length(abs(multiplier)), shift)
+    high = shift_half_up(product, first)
+    return np.sign(high) * shift_half_up(abs(high), shift - first)
 
 
 def mean_multiplier(multiplier: Lanes, shift: Lanes, count: Lanes) -> tuple[Lanes, Lanes]:

@@ -23,7 +23,7 @@ from bittrue.model import ranking, timing, tracing
 from bittrue.model.about import About, Metadata, Port
 from bittrue.model.engine import Engine, Runner
 from bittrue.model.feeds import checked_feeds, image_feeds
-from bittrue.reference import LayerTrace
+from bittrue.reference import Arithmetic, LayerTrace
 
 Feeds = Mapping[str, ArrayLike]
 
@@ -52,7 +52,7 @@ class Model:
                 name in self._positions,
                 f"the model has the outputs {list(self._positions)}, not {name!r}",
             )
-        outputs = self._run(checked_feeds(input_feed, self._shapes))
+        outputs = self._run(self.checked(input_feed))
         return (
             [outputs[self._positions[name]] for name in output_names] if output_names else outputs
         )
@@ -83,15 +83,31 @@ class Model:
         require(not single, "classify takes a list of images; put this one in brackets")
         return [self.rank(self.prepare(image), top)[0] for image in images]
 
-    def trace(self, feeds: Feeds) -> dict[str, LayerTrace]:
-        """Every integer layer's codes, sums and saturation counts, by name, from the reference."""
-        return tracing.trace(self.graph, checked_feeds(feeds, self._shapes), self.engine)
+    def trace(
+        self,
+        feeds: Feeds,
+        accumulator_bits: int | None = None,
+        overflow: str = "wrap",
+        rounding: str = "half_even",
+    ) -> dict[str, LayerTrace]:
+        """Every integer layer's codes, sums and saturation counts, by name, from the reference.
+
+        Args:
+            accumulator_bits: Sum convolutions and dense layers in a register of this width.
+            overflow: What that register does: "wrap" or "saturate".
+            rounding: Of every rescale: "half_even", "half_up", "floor", "toward_zero" or "double".
+        """
+        arithmetic = Arithmetic(accumulator_bits, overflow, rounding)
+        layers = tracing.trace(self.graph, self.checked(feeds), self.engine, arithmetic).layers
+        return {layer.name: record for layer, record in layers.items()}
+
+    def checked(self, feeds: Feeds) -> list[Array]:
+        """The batches that the graph takes."""
+        return checked_feeds(feeds, self._shapes)
 
     def time_layers(self, feeds: Feeds, repeats: int = 30) -> dict[str, float]:
         """Each layer's median seconds in generated code, on the first sample."""
-        return timing.time_layers(
-            self.graph, checked_feeds(feeds, self._shapes), self.engine, repeats
-        )
+        return timing.time_layers(self.graph, self.checked(feeds), self.engine, repeats)
 
     def get_inputs(self) -> list[Port]:
         return copy.deepcopy(self.about.inputs)
@@ -107,12 +123,15 @@ class Model:
         storage.save(path, self.graph, msgspec.to_builtins(about))
 
     @cached_property
-    def _softmax(self) -> Runner | None:
-        if ranking.ends_in_softmax(self.graph):
+    def softmax_graph(self) -> Graph | None:
+        """What `classify` runs after the model, unless that ends in a softmax of its own."""
+        if not self.is_classifier or ranking.ends_in_softmax(self.graph):
             return None
-        return self.engine.load(
-            ranking.softmax_graph(self.graph.outputs[0].shape[1] or 0, self.about.softmax)
-        )
+        return ranking.softmax_graph(self.graph.outputs[0].shape[1] or 0, self.about.softmax)
+
+    @cached_property
+    def _softmax(self) -> Runner | None:
+        return None if self.softmax_graph is None else self.engine.load(self.softmax_graph)
 
 
 def require_class_names(names: Sequence[str], shape: Sequence[int | None]) -> None:

@@ -8,8 +8,10 @@ from bittrue import graph
 from bittrue.arith.lanes import Array
 from bittrue.graph import Graph, Operator
 from bittrue.reference import linear, operators
+from bittrue.reference.arithmetic import STORED, Arithmetic
 from bittrue.reference.record import LayerTrace
 
+# Each takes the layer, an `Arithmetic`, and the layer's inputs.
 EVALUATORS: dict[type[Operator], Callable[..., LayerTrace]] = {
     graph.Add: operators.add,
     graph.AveragePool: operators.average_pool,
@@ -24,8 +26,8 @@ EVALUATORS: dict[type[Operator], Callable[..., LayerTrace]] = {
 
 
 class ReferenceExecutor:
-    def __init__(self, integer_graph: Graph) -> None:
-        self.graph = integer_graph
+    def __init__(self, integer_graph: Graph, arithmetic: Arithmetic = STORED) -> None:
+        self.graph, self.arithmetic = integer_graph, arithmetic
 
     def run(self, batches: Sequence[Array]) -> list[Array]:
         results = [self._run_sample(sample) for sample in self.graph.split(batches)]
@@ -38,7 +40,7 @@ class ReferenceExecutor:
         last_reader = {tensor: layer for layer in self.graph.operators for tensor in layer.inputs}
         for layer in self.graph.operators:
             inputs = tuple(values[tensor] for tensor in layer.inputs)
-            record = EVALUATORS[type(layer)](layer, *inputs)
+            record = EVALUATORS[type(layer)](layer, self.arithmetic, *inputs)
             record.inputs = inputs
             values = {t: value for t, value in values.items() if last_reader.get(t) is not layer}
             values[layer.output] = record.output

@@ -18,6 +18,8 @@ class LayerTrace:
     sums: Array | None = None  # the accumulator, with the bias and the residual
     unclamped: Array | None = None  # rounded, with the zero point, before the clamp
     stages: dict[str, Array] = field(default_factory=dict)  # of Winograd and softmax
+    accumulations: int = 0  # the sums that a narrow accumulator applies to
+    overflows: int = 0  # those that it made differ from the exact sum of the same terms
 
     @property
     def saturated_low(self) -> int:
