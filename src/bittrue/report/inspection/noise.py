@@ -51,7 +51,8 @@ class Noise:
             return
         centre = self._names[layer.output] in self._scores
         self.accumulated[layer].add(exact, self._reals(layer.output, output), centre)
-        if not all(t in self._exact for t in layer.inputs):
+        # A graph's inputs need a first axis of known size.
+        if not all(t in self._exact and t.shape and t.shape[0] for t in layer.inputs):
             return
         inputs = tuple(dict.fromkeys(layer.inputs))
         executor = ReferenceExecutor(Graph(inputs, layer.outputs, (layer,)))
