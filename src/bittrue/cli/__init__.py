@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-from bittrue.cli import bench, evaluate, quantize, run
+from bittrue.cli import bench, evaluate, inspect, quantize, run, trace
 from bittrue.errors import Error
 
 app = typer.Typer(
@@ -24,6 +24,8 @@ app.command("quantize")(quantize.command)
 app.command("run")(run.command)
 app.command("eval")(evaluate.command)
 app.command("bench")(bench.command)
+app.command("trace")(trace.command)
+app.command("inspect")(inspect.command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

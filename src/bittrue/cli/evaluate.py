@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 import bittrue
-from bittrue.cli.options import Against, Backend, Isa, Json, ModelFile, Threads
+from bittrue.cli.options import (
+    AccumulatorBits,
+    Against,
+    Backend,
+    Isa,
+    Json,
+    ModelFile,
+    Overflow,
+    Rounding,
+    Threads,
+)
 
 
 def command(
@@ -17,6 +27,9 @@ def command(
         typer.Option(metavar="FILE", help="CSV or `name label` lines. Default: class folders."),
     ] = None,
     against: Against = None,
+    accumulator_bits: AccumulatorBits = None,
+    overflow: Overflow = "wrap",
+    rounding: Rounding = "half_even",
     backend: Backend = "cpu",
     isa: Isa = None,
     threads: Threads = None,
@@ -26,16 +39,27 @@ def command(
     from bittrue.cli.printing import exit_if_skipped, print_json, print_problem
     from bittrue.report import evaluate
     from bittrue.report.progress import progress_bar
-    from bittrue.report.tables import evaluation_table
+    from bittrue.report.tables import evaluation_table, overflow_table
     from bittrue.report.terminal import stdout
 
     loaded = bittrue.load(model, backend=backend, isa=isa, threads=threads)
     with progress_bar() as progress:
-        result = evaluate(loaded, folder, labels=labels, against=against, progress=progress)
+        result = evaluate(
+            loaded,
+            folder,
+            labels=labels,
+            against=against,
+            progress=progress,
+            accumulator_bits=accumulator_bits,
+            overflow=overflow,
+            rounding=rounding,
+        )
     if as_json:
         print_json(result)
     else:
         stdout.print(evaluation_table(result))
+        if result.simulation and result.simulation.first_overflow is not None:
+            stdout.print(overflow_table(result.simulation))
     for reason in result.skipped.values():
         print_problem("skipped", reason)
     exit_if_skipped(len(result.skipped))

@@ -22,6 +22,14 @@ Threads = Annotated[
 Against = Annotated[
     Path | None, typer.Option(metavar="FLOAT.onnx", help="The float model to compare with.")
 ]
+AccumulatorBits = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Sum in a register of N bits, beside the wide model."),
+]
+Overflow = Annotated[str, typer.Option(metavar="CHOICE", help="At N bits: wrap or saturate.")]
+Rounding = Annotated[
+    str, typer.Option(metavar="MODE", help="half_even, half_up, floor, toward_zero or double.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 
 

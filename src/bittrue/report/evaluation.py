@@ -11,9 +11,11 @@ from bittrue.files import PathLike
 from bittrue.images import find_images
 from bittrue.images.labels import Labels, labels_from_file, labels_from_folders
 from bittrue.model import Model
+from bittrue.reference import Arithmetic
 from bittrue.report.float_model import load_float_model
 from bittrue.report.progress import Progress
 from bittrue.report.samples import read_batches
+from bittrue.report.simulation import Simulation, Simulator
 from bittrue.report.tally import Tally
 
 
@@ -27,6 +29,7 @@ class Evaluation:
         agreement: The share of images whose first class is the float model's.
         sqnr: Decibels for each output; a classifier's are taken about each image's mean.
         skipped: The reason for each image that could not be read, by its path.
+        simulation: Set if another circuit was asked for. The other figures are then that circuit's.
     """
 
     images: int
@@ -38,6 +41,7 @@ class Evaluation:
     agreement: float | None
     sqnr: dict[str, float]
     skipped: dict[str, str]
+    simulation: Simulation | None = None
 
 
 def evaluate(
@@ -46,15 +50,24 @@ def evaluate(
     labels: PathLike | None = None,
     against: PathLike | None = None,
     progress: Progress | None = None,
+    accumulator_bits: int | None = None,
+    overflow: str = "wrap",
+    rounding: str = "half_even",
 ) -> Evaluation:
     """Run a model on a folder's images.
 
     Args:
         labels: A label file. Without one, the subfolders' names are the labels.
         against: The float ONNX model, for agreement and SQNR. With it, labels are optional.
+        accumulator_bits, overflow, rounding: A circuit to simulate beside the stored model, as in
+            `Model.trace`. With one, labels are optional too.
     """
+    arithmetic = Arithmetic(accumulator_bits, overflow, rounding)
+    simulator = None if arithmetic.is_stored else Simulator(model, arithmetic)
     images = find_images(folder)
-    truth = _truth(model, Path(folder), images, labels, optional=against is not None)
+    truth = _truth(
+        model, Path(folder), images, labels, optional=against is not None or simulator is not None
+    )
     float_model = None if against is None else load_float_model(against, model)
     names = [output.name for output in model.get_outputs()]
     ours, theirs, agreement = Tally(), Tally(), Tally()
@@ -66,7 +79,10 @@ def evaluate(
 
     for batch in read_batches(model, images, skip, progress):
         outputs = model.run(None, batch.feeds)
-        if right := truth.get(batch.path):
+        right = truth.get(batch.path)
+        if simulator:
+            outputs = simulator.run(batch.feeds, outputs, right)
+        if right:
             ours.add(outputs[0], right)
         if float_model:
             exact = float_model(batch.feeds)
@@ -92,6 +108,7 @@ def evaluate(
         agreement=agreement.top1,
         sqnr={name: meter.decibels for name, meter in meters.items()},
         skipped=skipped,
+        simulation=simulator.result() if simulator else None,
     )
 
 

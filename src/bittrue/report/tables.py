@@ -11,8 +11,10 @@ from rich.text import Text
 
 from bittrue.model import Prediction, Summary
 from bittrue.report.evaluation import Evaluation
+from bittrue.report.simulation import Simulation
 from bittrue.report.speed import Benchmark
 from bittrue.report.terminal import printable
+from bittrue.report.trace_folder import Manifest
 
 Row = Sequence[str]
 
@@ -74,7 +76,55 @@ def evaluation_table(result: Evaluation) -> Table:
         if ours is not None:
             beside = "" if theirs is None else f" (float: {percent(theirs)})"
             rows.append((name, percent(ours) + beside))
-    return table(("", ""), rows + _fidelity_rows(result.agreement, result.sqnr), names=2)
+    rows += _fidelity_rows(result.agreement, result.sqnr)
+    if simulation := result.simulation:
+        shares = {
+            "Top-1 of the wide model": simulation.wide_top1,
+            "Top-5 of the wide model": simulation.wide_top5,
+            "Same top-1 as wide": simulation.wide_agreement,
+        }
+        rows += [(name, percent(share)) for name, share in shares.items() if share is not None]
+        rows += _circuit_rows(simulation)
+    return table(("", ""), rows, names=2)
+
+
+def _circuit_rows(circuit: Simulation | Manifest) -> list[tuple[str, str]]:
+    rows = [("Rounding", circuit.rounding)]
+    if circuit.accumulator_bits is not None:
+        rows.append(("Accumulator", f"{circuit.accumulator_bits} bits, {circuit.overflow}"))
+        rows.append(("First overflow", circuit.first_overflow or "none"))
+    return rows
+
+
+def overflow_table(simulation: Simulation) -> Table:
+    """The layers that overflowed."""
+    rows = [
+        (name, f"{n.overflows:,}", f"{n.accumulations:,}", percent(n.overflows / n.accumulations))
+        for name, n in simulation.layers.items()
+        if n.overflows
+    ]
+    return table(("Layer", "Overflows", "Sums", "Share"), rows, "Overflows by layer")
+
+
+def trace_table(manifest: Manifest) -> Group:
+    """Each layer's counts, and what a simulated circuit did to the first class."""
+    columns = {"At low": "saturated_low", "At high": "saturated_high"}
+    if manifest.accumulator_bits is not None:
+        columns["Overflows"] = "overflows"
+    simulated = manifest.accumulator_bits is not None or manifest.rounding != "half_even"
+    if simulated:
+        columns["Changed"] = "changed_outputs"
+    rows = [
+        (layer.folder, layer.name, *(f"{getattr(layer, field):,}" for field in columns.values()))
+        for layer in manifest.layers + manifest.classify
+    ]
+    facts = _circuit_rows(manifest)
+    classes = {"Top-1": manifest.top1, "Wide top-1": manifest.wide_top1 if simulated else None}
+    facts += [(name, ", ".join(map(str, each))) for name, each in classes.items() if each]
+    if manifest.float_segments:
+        facts.append(("Float, not traced", ", ".join(manifest.float_segments)))
+    layers = table(("Folder", "Layer", *columns), rows, names=2)
+    return Group(layers, Text(), table(("", ""), facts, names=2))
 
 
 def _fidelity_rows(agreement: float | None, sqnr: dict[str, float]) -> list[tuple[str, str]]:
