@@ -141,3 +141,18 @@ def test_any_axis():
 def test_refusals(logits, options, message):
     with pytest.raises(Error, match=message):
         softmax(logits, **options)
+
+
+@each_method
+@each_form
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_integer_codes_with_a_scale(method, form, dtype):
+    codes = np.random.default_rng(3).integers(0, 256, (20, 100)).astype(dtype)
+    error = softmax(codes, method, scale=0.1, form=form) - true_softmax(codes * 0.1)
+    assert np.abs(error).max() < WORST_PROBABILITY_ERROR[method]
+
+
+def test_codes_of_any_size_and_scale():
+    assert softmax([2**62, 2**62 - 1, -(2**62)], scale=1e9, register_bits=24).tolist() == [1, 0, 0]
+    with pytest.raises(Error, match="must be integers"):
+        softmax([0.5, 1.0], scale=1)
