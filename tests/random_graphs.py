@@ -62,7 +62,7 @@ class Builder:
         return self.values[tensor].shape
 
     def record(self, layer):
-        sources = tuple(dict.fromkeys(layer.inputs))
+        sources = tuple(dict.fromkeys(layer.inputs or self.inputs))
         executor = ReferenceExecutor(g.Graph(sources, layer.outputs, (layer,)))
         return next(executor.layers([self.values[tensor] for tensor in sources]))[1]
 
@@ -109,6 +109,9 @@ class Builder:
         output, inputs = self.like(source, shape, dtype or self.code_type()), (source,)
         twins = [t for t, v in self.values.items() if v.shape == shape and t.shape == output.shape]
         twins = [t for t in twins if t.dtype in ("uint8", "uint16") and t.axis == output.axis]
+        if self.free:  # shapes that are equal by chance would differ at another size
+            keeps_size = not window.spacing and set(window.strides) <= {1}
+            twins = [t for t in twins if t is source and keeps_size]
         if twins and residual:
             inputs += (self.pick(*twins),)
             fields["residual_gain"] = self.rng.integers(1, 900, channels, np.int32)

@@ -95,7 +95,7 @@ LATE_BOUNDS = [
     (average_pool(FREE, rescale=rescale(shift=60)), (1, 7), (1, 8), "too small for a mean of 8"),
     (max_pool(FREE, window((3, 3))), (3, 3), (3, 2), "smaller than its window"),
     (max_pool(FREE), (2**15, 2**15), (2**15, 2**15 + 1), "past the limit"),
-    (max_pool(FREE, window((1, 1), pad=1)), (1, 2**28), (1, 2**29), "'y' .* past the limit"),
+    (max_pool(FREE, window((1, 1), pad=1)), (1, 2**28), (1, 2**29), "too large"),
     (max_pool(FREE, window((1, 1)), codes((1, 1, 4, 4), name="y")), (4, 4), (4, 5), "needs shape"),
     (reshape(FREE, (1, 12)), (3, 4), (3, 5), "cannot reshape"),
     (reshape(FREE, (1, 4, None)), (2, 6), (2, 7), "cannot reshape"),

@@ -16,6 +16,7 @@ from bittrue.cpu.plan.memory import (
     CONSTANTS,
     FAULTS,
     FIRST_PORT,
+    SHAPED,
     Allocator,
     Constants,
     allocate,
@@ -43,7 +44,7 @@ class _Programs:
             plan = make_plan(self.graph, shapes, self.isa, self.threads, self._constants)
             if self.memory is None:
                 self.memory = self._constants.gather(self.allocator)
-        return Program(plan, self.isa)
+        return Program(plan, self.isa, self.allocator)
 
 
 class _Workspace:
@@ -74,6 +75,7 @@ class _Workspace:
         self.job[[Job.STEPS, Job.STEP_COUNT]] = program.table.ctypes.data, len(program.table)
         self.job[[Job.SCRATCH, Job.SCRATCH_PITCH]] = start, plan.scratch_bytes
         self.bases[CONSTANTS, 0] = programs.memory.ctypes.data
+        self.bases[SHAPED, 0] = program.shaped.ctypes.data
         self.bases[ARENA] = start + scratch, 0, plan.arena_bytes
         self.bases[FIRST_PORT:, 1] = [
             math.prod(s) * np.dtype(t.dtype).itemsize for t, s in plan.ports.items()

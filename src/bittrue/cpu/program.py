@@ -7,6 +7,7 @@ import numpy as np
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.kernel import ENTRY, Address, Kernel, emit_module
 from bittrue.cpu.llvm.compiler import Library, compile_object
+from bittrue.cpu.plan.memory import Allocator
 from bittrue.cpu.plan.steps import Plan
 
 
@@ -16,8 +17,8 @@ def compile_kernel(template: Kernel, isa: Isa) -> Library:
 
 
 class Program:
-    def __init__(self, plan: Plan, isa: Isa) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, isa: Isa, allocator: Allocator) -> None:
+        self.plan, self.shaped = plan, plan.shaped.gather(allocator)
         self._libraries = [compile_kernel(step.template, isa) for step in plan.steps]
         self._arguments = [
             np.array(list(map(_slot, step.arguments)), np.int64) for step in plan.steps

@@ -10,7 +10,7 @@ from bittrue.arith.exponent import SoftmaxCircuit
 from bittrue.arith.lanes import Array
 from bittrue.arith.rounding import LONGEST_SHIFT
 from bittrue.errors import require
-from bittrue.graph.operator import CODES, LARGEST_MULTIPLIER, Clamp, Operator, Rescale
+from bittrue.graph.operator import ACTIVATIONS, CODES, LARGEST_MULTIPLIER, Clamp, Operator, Rescale
 from bittrue.graph.tensor import Shape, require_array
 
 FLOAT = ("float32",)
@@ -39,7 +39,49 @@ class Dequantize(Operator):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Add(Operator):
+class Broadcasting(Operator):
+    """The inputs have the output's rank, and one that declares a size of 1 is repeated along it."""
+
+    def check(self) -> None:
+        self.require_types([CODES] * len(self.inputs), CODES)
+        for tensor in self.inputs:
+            fits = (len(tensor.shape), tensor.axis) == (len(self.output.shape), self.output.axis)
+            require(
+                fits and tensor.channels in (1, self.output.channels),
+                f"{tensor.name!r} must have the channels of {self.output.name!r}",
+            )
+
+    def bind(self, *shapes: Shape) -> Shape:
+        result = tuple(map(max, zip(*shapes, strict=True)))
+        for tensor, shape in zip(self.inputs, shapes, strict=True):
+            sizes = zip(tensor.shape, shape, result, strict=True)
+            fits = all(declared == 1 or size == full for declared, size, full in sizes)
+            require(fits, f"it cannot add or multiply tensors of shapes {shapes}")
+        return result
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Multiply(Broadcasting):
+    """`clamp(round(a * b * M / 2^s) + zero_point)`, on centred codes."""
+
+    rescale: Rescale
+    clamp: Clamp
+
+    @cached_property
+    def sums(self) -> Interval:
+        a, b = (tensor.quantization.centred for tensor in self.inputs)
+        by_low, by_high = a * b.low, a * b.high
+        return Interval(np.minimum(by_low.low, by_high.low), np.maximum(by_low.high, by_high.high))
+
+    def check(self) -> None:
+        self.require_types([ACTIVATIONS] * 2, CODES)
+        super().check()
+        self.rescale.check(self.output.channels)
+        self.clamp.check(self.output)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Add(Broadcasting):
     """`clamp(round((Σ multiplier * centred input + bias) / 2^shift) + zero_point)`.
 
     With one input, it changes a tensor's scales, or is a lone ReLU or BatchNormalization.
@@ -57,21 +99,19 @@ class Add(Operator):
             total += tensor.quantization.centred * multiplier
         return total
 
+    @cached_property
+    def rescale(self) -> Rescale:
+        return Rescale(np.ones_like(self.shift), self.shift)
+
     def check(self) -> None:
         require(1 <= len(self.inputs) <= 16, "it takes 1 to 16 inputs")
-        self.require_types([CODES] * len(self.inputs), CODES)
-        for tensor in self.inputs:
-            self.require_like_output(tensor)
+        super().check()
         channels, most = self.output.channels, LARGEST_MULTIPLIER
         shape = (len(self.inputs), channels)
         require_array("multipliers", self.multipliers, "int32", shape, -most, most)
         require_array("the bias", self.bias, "int64", (channels,), -(2**60), 2**60)
         require_array("shifts", self.shift, "int32", (channels,), 1, LONGEST_SHIFT)
         self.clamp.check(self.output)
-
-    def bind(self, *shapes: Shape) -> Shape:
-        require(len(set(shapes)) == 1, f"it cannot add tensors of shapes {shapes}")
-        return shapes[0]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -22,7 +22,7 @@ from bittrue.graph.operator import (
 from bittrue.graph.tensor import Shape, Tensor, require_array
 from bittrue.graph.window import Window
 
-LARGEST_WEIGHT = 127
+LARGEST_WEIGHT = 127  # only a model that was already quantized has -128
 LONGEST_SUM = 2**24  # products; keeps every bound exact in float64
 
 
@@ -91,26 +91,47 @@ class Linear(Operator):
         return shape
 
     def require_weights(self, shape: Shape) -> None:
-        require_array("weights", self.weights, "int8", shape, -LARGEST_WEIGHT, LARGEST_WEIGHT)
+        require_array("weights", self.weights, "int8", shape, -LARGEST_WEIGHT - 1, LARGEST_WEIGHT)
         require(self.weights.size // self.output.channels <= LONGEST_SUM, "its sums are too long")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Convolution(Linear):
-    """Weights are [outputs, inputs, *kernel]. With no kernel axes, it is a dense layer."""
+    """Weights are [outputs, inputs / groups, *kernel]. With no kernel axes, it is a dense layer."""
+
+    groups: int = 1
 
     def products(self) -> Interval:
-        self.require_weights((self.output.channels, self.input.channels, *self.window.kernel))
+        inputs, outputs, groups = self.input.channels, self.output.channels, self.groups
+        require(
+            groups >= 1 and inputs % groups == outputs % groups == 0,
+            f"it cannot have {groups} groups",
+        )
+        self.require_weights((outputs, inputs // groups, *self.window.kernel))
         if self.input.dtype == "uint16":
             require_width("a byte plane's sum", dot_range(self.weights, BYTE), 32)
-        return dot_range(self.weights, self.input.quantization.centred)
+        return grouped_range(self.weights, self.input.quantization.centred)
+
+
+def grouped_range(weights: Array, operand: Interval) -> Interval:
+    """`dot_range` for a convolution's weights, which may be in groups."""
+    groups = operand.low.size // weights.shape[1]
+    if groups <= 1:
+        return dot_range(weights, operand)
+    ends = (
+        np.repeat(end.reshape(groups, -1), len(weights) // groups, 0)
+        for end in (operand.low, operand.high)
+    )
+    terms = Interval(*(end[:, :, None] for end in ends)) * weights.reshape(*weights.shape[:2], -1)
+    return Interval(terms.low.sum((1, 2)), terms.high.sum((1, 2)))
 
 
 BYTE = Interval.of_codes(np.uint8, 0)
 
 
 def suits_winograd(window: Window) -> bool:
-    return (window.kernel, window.strides, window.dilations) == ((3, 3), (1, 1), (1, 1))
+    steps = window.strides, window.dilations, window.spacing
+    return window.kernel == (3, 3) and steps == ((1, 1), (1, 1), None)
 
 
 def transformed_range(tile: Tile, centred: Interval) -> Interval:

@@ -22,6 +22,7 @@ class Pool(Operator):
             "its input must be one sample with channels on axis 1, and one or two spatial axes",
         )
         require(self.window is None or self.window.rank == spatial, "its window has another rank")
+        require(self.window is None or self.window.spacing is None, "its window cannot be spaced")
 
     def bind(self, *shapes: Shape) -> Shape:
         sizes = shapes[0][2:]

@@ -10,6 +10,22 @@ from bittrue.arith.winograd import Tile
 from bittrue.graph.window import Window
 
 
+def padded_map(values: Array, window: Window, first_axis: int, pad_value: int = 0) -> Array:
+    """The map as a window sees it: spread apart, padded, and cut where a pad is negative."""
+    lead, last = (slice(None),) * first_axis, first_axis + window.rank
+    sizes = values.shape[first_axis:last]
+    pads = window.padding(sizes)
+    if window.spacing is not None:
+        shape = (*values.shape[:first_axis], *window.spaced(sizes), *values.shape[last:])
+        spread = np.zeros(shape, values.dtype)
+        spread[lead + tuple(slice(None, None, step) for step in window.spacing)] = values
+        values = spread
+    added = np.zeros((values.ndim, 2), int)
+    added[first_axis:last] = np.maximum(np.reshape(pads, (-1, 2)), 0)
+    kept = tuple(slice(max(-before, 0), min(after, 0) or None) for before, after in pads)
+    return np.pad(values, added, constant_values=pad_value)[lead + kept]
+
+
 def window_taps(values: Array, window: Window, pad_value: int = 0) -> Iterator[Array]:
     """For each kernel position in row-major order, the value under it at every output.
 
@@ -17,7 +33,7 @@ def window_taps(values: Array, window: Window, pad_value: int = 0) -> Iterator[A
     """
     sizes = values.shape[values.ndim - window.rank :]
     counts, lead = window.output_sizes(sizes), [(0, 0)] * (values.ndim - window.rank)
-    padded = np.pad(values, [*lead, *window.padding(sizes)], constant_values=pad_value)
+    padded = padded_map(values, window, len(lead), pad_value)
     if window.ceil_mode:
         padded = np.pad(padded, [*lead, *((0, stride - 1) for stride in window.strides)])
     for tap in product(*map(range, window.kernel)):

@@ -7,7 +7,7 @@ import numpy as np
 from bittrue import graph
 from bittrue.arith.lanes import Array
 from bittrue.graph import Graph, Operator
-from bittrue.reference import linear, operators
+from bittrue.reference import linear, movement, operators
 from bittrue.reference.arithmetic import STORED, Arithmetic
 from bittrue.reference.record import LayerTrace
 
@@ -15,12 +15,20 @@ from bittrue.reference.record import LayerTrace
 EVALUATORS: dict[type[Operator], Callable[..., LayerTrace]] = {
     graph.Add: operators.add,
     graph.AveragePool: operators.average_pool,
+    graph.Concat: movement.concat,
+    graph.Constant: movement.constant,
     graph.Convolution: linear.convolution,
+    graph.DepthToSpace: movement.depth_to_space,
     graph.Dequantize: operators.dequantize,
+    graph.Interpolate: movement.interpolate,
     graph.MaxPool: operators.max_pool,
+    graph.Multiply: operators.multiply,
     graph.Quantize: operators.quantize,
-    graph.Reshape: operators.reshape,
+    graph.Reshape: movement.reshape,
+    graph.Select: movement.select,
     graph.Softmax: operators.softmax,
+    graph.Table: operators.table,
+    graph.Transpose: movement.transpose,
     graph.Winograd: linear.winograd_convolution,
 }
 

@@ -17,11 +17,13 @@ def convolution(
     axis, summation = layer.output.axis, Summation(arithmetic)
     source = np.moveaxis(centred(layer.input, codes), axis, 0).astype(np.int32)
     patches = np.stack(list(window_taps(source, layer.window)), axis=1)
-    weights = layer.weights.reshape(layer.output.channels, -1)
+    groups, outputs = layer.groups, layer.output.channels // layer.groups
+    weights = layer.weights.reshape(groups, outputs, -1)
     last = _residual_term(layer, residual)
     if last is not None:
-        last = np.moveaxis(last, axis, 0).reshape(len(weights), -1)
-    sums = summation.dot(layer.bias[:, None], weights, patches.reshape(weights.shape[1], -1), last)
+        last = np.moveaxis(last, axis, 0).reshape(groups, outputs, -1)
+    operands = patches.reshape(groups, weights.shape[2], -1)
+    sums = summation.dot(layer.bias.reshape(groups, outputs, 1), weights, operands, last)
     sums = np.moveaxis(sums.reshape(-1, *patches.shape[2:]), 0, axis)
     return _finish(layer, arithmetic, sums, summation)
 

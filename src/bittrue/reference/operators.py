@@ -1,4 +1,4 @@
-"""Every operator but the convolutions, on one sample."""
+"""Conversions, elementwise operators, pools and softmax, on one sample."""
 
 from functools import reduce
 
@@ -37,6 +37,24 @@ def add(layer: graph.Add, arithmetic: Arithmetic, *operands: Array) -> LayerTrac
     return settle(layer.output, rounded, layer.clamp, sums)
 
 
+def multiply(layer: graph.Multiply, arithmetic: Arithmetic, a: Array, b: Array) -> LayerTrace:
+    return _rescaled(layer, arithmetic, centred(layer.inputs[0], a) * centred(layer.inputs[1], b))
+
+
+def table(layer: graph.Table, arithmetic: Arithmetic, codes: Array) -> LayerTrace:
+    values = centred(layer.input, codes)
+    entries = layer.input.along_channels(np.arange(len(layer.slopes))), layer.pieces(values)
+    return _rescaled(layer, arithmetic, layer.bases[entries] + layer.slopes[entries] * values)
+
+
+def _rescaled(
+    layer: graph.Multiply | graph.Table, arithmetic: Arithmetic, sums: Array
+) -> LayerTrace:
+    spread = layer.output.along_channels
+    rounded = arithmetic.scale(sums, spread(layer.rescale.multiplier), spread(layer.rescale.shift))
+    return settle(layer.output, rounded, layer.clamp, sums)
+
+
 def max_pool(layer: graph.MaxPool, arithmetic: Arithmetic, codes: Array) -> LayerTrace:
     if layer.window is None:
         return LayerTrace(codes.max(tuple(range(2, codes.ndim)), keepdims=True))
@@ -55,10 +73,6 @@ def average_pool(layer: graph.AveragePool, arithmetic: Arithmetic, codes: Array)
     stored = spread(layer.rescale.multiplier), spread(layer.rescale.shift)
     rounded = arithmetic.scale(sums, *rounding.mean_multiplier(*stored, counts))
     return settle(layer.output, rounded, layer.clamp, sums)
-
-
-def reshape(layer: graph.Reshape, arithmetic: Arithmetic, codes: Array) -> LayerTrace:
-    return LayerTrace(codes.reshape(layer.bind(codes.shape)))
 
 
 def softmax(layer: graph.Softmax, arithmetic: Arithmetic, codes: Array) -> LayerTrace:

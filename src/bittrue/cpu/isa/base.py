@@ -1,12 +1,20 @@
 """What an instruction set gives the kernels: a few numbers, a packing and one product."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 from bittrue.arith.lanes import Array
-from bittrue.cpu.isa.instruction import MULTIPLY_HIGH, PACK_BYTES, PACK_WORDS, Instruction
-from bittrue.cpu.llvm import Pointer, Value
+from bittrue.arith.pieces import PIECES
+from bittrue.cpu.isa.instruction import (
+    MULTIPLY_HIGH,
+    PACK_BYTES,
+    PACK_WORDS,
+    PERMUTE,
+    PERMUTE_TWO,
+    Instruction,
+)
+from bittrue.cpu.llvm import Pointer, Value, join
 from bittrue.cpu.llvm.compiler import Machine
 
 DEPTH = 4  # inputs that one step of a product consumes
@@ -22,6 +30,7 @@ class Isa:
 
     tile_operand: ClassVar[str]  # how a shrunk Winograd tile is stored for the product
     tile_offset: ClassVar[int]  # and what is added to it there
+    lane_depth: ClassVar[int]  # codes of one channel that `dot_lanes` takes at once
     spare_registers: ClassVar[int]  # that a step needs beside its sums and weights
 
     @property
@@ -45,6 +54,39 @@ class Isa:
     ) -> None:
         """One step: add each row's next inputs times the weights to that row's vectors of sums."""
         raise NotImplementedError
+
+    def stack(self, rows: Sequence[Value]) -> Value:
+        """Up to `lane_depth` vectors of bytes as one, with each lane's own side by side."""
+        lanes, depth = self.lanes, self.lane_depth
+        joined = join([*rows, *[rows[-1]] * (depth - len(rows))])  # a filler's weights are zero
+        stacked = joined.pick(row * lanes + lane for lane in range(lanes) for row in range(depth))
+        return stacked.to(f"int{32 // depth}", signed=False)
+
+    def dot_lanes(self, sums: Value, stacked: Value, weights: Value) -> Value:
+        """Add each lane's stacked codes times that lane's own weights."""
+        raise NotImplementedError
+
+    def lookup(self, table: Pointer) -> Callable[[Value], Value]:
+        """A function from each lane's index to its entry among 32 int32s."""
+        if self.lanes < 8:
+            return table.gather
+        parts = [
+            (table + first * 4).load("int32", self.lanes) for first in range(0, PIECES, self.lanes)
+        ]
+        if len(parts) == 2:
+            return lambda index: self.issue(PERMUTE_TWO, parts[0], index, parts[1])
+
+        def select(index: Value) -> Value:
+            found, bit = [self.issue(PERMUTE, part, index) for part in parts], self.lanes
+            while len(found) > 1:
+                odd = (index & bit) > 0
+                found, bit = (
+                    [odd.select(b, a) for a, b in zip(found[::2], found[1::2], strict=True)],
+                    bit * 2,
+                )
+            return found[0]
+
+        return select
 
     def issue(self, instruction: Instruction, *operands: Value) -> Value:
         return instruction.native(*operands) if self.features else instruction.twin(*operands)

@@ -53,6 +53,25 @@ def _pack(narrow: str, low: int, high: int) -> Callable[[Value, Value], Value]:
     return twin
 
 
+def _permute(table: Value, index: Value) -> Value:
+    """Each lane takes the entry that its index's low bits name."""
+    size, result = table.lanes or 0, index.like(0)
+    for entry in range(size):
+        result = (
+            (index & (size - 1))
+            .compare("==", entry)
+            .select(table.pick([entry] * (index.lanes or 0)), result)
+        )
+    return result
+
+
+PERMUTE = Instruction({256: "llvm.x86.avx2.permd"}, ("int32", "int32"), "int32", _permute)
+PERMUTE_TWO = Instruction(
+    {512: "llvm.x86.avx512.vpermi2var.d.512"},
+    ("int32", "int32", "int32"),
+    "int32",
+    lambda low, index, high: _permute(join([low, high]), index),
+)
 DOT_BYTES = Instruction(
     {512: "llvm.x86.avx512.vpdpbusd.512"}, ("int32", "uint8", "int8"), "int32", _dot_bytes
 )

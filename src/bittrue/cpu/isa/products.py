@@ -11,7 +11,10 @@ from bittrue.cpu.llvm import Pointer, Value
 class ByteDot(Isa):
     """Four products of an unsigned and a signed byte join each int32 lane in one instruction."""
 
-    tile_operand, tile_offset, spare_registers = "uint8", 128, 1
+    tile_operand, tile_offset, lane_depth, spare_registers = "uint8", 128, 4, 1
+
+    def dot_lanes(self, sums: Value, stacked: Value, weights: Value) -> Value:
+        return self.issue(DOT_BYTES, sums, stacked, weights.view("int8"))
 
     def pack(self, weights: Array) -> Array:
         *lead, _, steps, _ = weights.shape
@@ -31,7 +34,10 @@ class ByteDot(Isa):
 class WordDot(Isa):
     """Operands widen to 16 bits first, since x86's older byte product saturates."""
 
-    tile_operand, tile_offset, spare_registers = "int16", 0, 2
+    tile_operand, tile_offset, lane_depth, spare_registers = "int16", 0, 2, 2
+
+    def dot_lanes(self, sums: Value, stacked: Value, weights: Value) -> Value:
+        return sums + self.issue(DOT_WORDS, stacked, weights.view("int16"))
 
     def pack(self, weights: Array) -> Array:
         *lead, outputs, steps, _ = weights.shape

@@ -11,7 +11,7 @@ from bittrue.cpu.llvm import Index, Value, least
 
 @dataclass(frozen=True)
 class Runs:
-    """A window as runs of adjacent bytes: one a kernel row, or one a tap if it is dilated."""
+    """A window as runs of adjacent bytes: one a kernel row, or one a tap if it has gaps."""
 
     down: int
     across: int
@@ -29,44 +29,50 @@ class Direct(Kernel):
     """A 16-bit input is read as bytes: its low and its high bytes each get vectors of sums."""
 
     source: Map  # its origin is the first window's corner, in the border
-    weights: Place  # [block, run, step, bytes]
+    weights: Place  # [group, block, run, step, bytes]
     bias: Place  # as wide as the sums, with all zero points folded in
+    groups: int
     runs: Runs
     blocking: Blocking
     chunk: Index  # strips that take each block of weights in turn, while they stay in cache
     epilogue: Epilogue
 
     def emit(self, f: Frame) -> None:
-        output, rows = self.epilogue.sink.map, self.blocking.rows
+        output, rows, strides = self.epilogue.sink.map, self.blocking.rows, self.runs.strides
         size = self.blocking.vectors // self.source.itemsize * f.isa.lanes
-        blocks, across = ceil_divide(output.channels, size), ceil_divide(output.width, rows)
+        inputs, outputs = self.source.channels // self.groups, output.channels // self.groups
+        blocks, across = -(-outputs // size), ceil_divide(output.width, rows)
         strips = output.height * across
-        block_bytes = self.runs.all_steps * self.blocking.vectors * f.isa.lanes * DEPTH
-        for task in f.share(ceil_divide(strips, self.chunk) * blocks):
-            block, first = task % blocks, task // blocks * self.chunk
-            weights = self.weights + block * block_bytes
-            for count in output_blocks(f, block, output.channels, size):
+        channel_bytes = self.runs.all_steps * self.source.itemsize * DEPTH
+        padded = outputs + -outputs % f.isa.lanes
+        for task in f.share(ceil_divide(strips, self.chunk) * (self.groups * blocks)):
+            group, block = task // blocks % self.groups, task % blocks
+            first = task // (self.groups * blocks) * self.chunk
+            weights = self.weights + (group * padded + block * size) * channel_bytes
+            for count in output_blocks(f, block, outputs, size):
                 for strip in f.loop(least(first + self.chunk, strips), start=first):
                     done = (strip - first) * self.runs.all_steps * self.blocking.prefetch_rate
-                    corner = strip // across, strip % across * rows, block * size
-                    pixels = self._sum(
-                        f, corner, count, weights, weights + self.blocking.lead + done
+                    row, column = strip // across, strip % across * rows
+                    window = self.source.at(row * strides[0], column * strides[1], group * inputs)
+                    channel, ahead = (
+                        group * outputs + block * size,
+                        weights + self.blocking.lead + done,
                     )
-                    room = 1, room_left(output.width, corner[1], rows)
-                    self.epilogue.emit(f, corner, count, pixels, room)
+                    pixels = self._sum(f, window, channel, count, weights, ahead)
+                    room = 1, room_left(output.width, column, rows)
+                    self.epilogue.emit(f, (row, column, channel), count, pixels, room)
 
     def _sum(
-        self, f: Frame, corner: tuple[Index, Index, Index], count: int, weights: Place, ahead: Place
+        self, f: Frame, window: Place, channel: Index, count: int, weights: Place, ahead: Place
     ) -> list[Pixel]:
         source, runs, lanes, rows = self.source, self.runs, f.isa.lanes, self.blocking.rows
         vectors, wide = -(-count // lanes), source.itemsize == 2
         dtype, size = ("int64", 8) if wide else ("int32", 4)
         bias = [
-            (self.bias + (corner[2] + v * lanes) * size).load(dtype, lanes) for v in range(vectors)
+            (self.bias + (channel + v * lanes) * size).load(dtype, lanes) for v in range(vectors)
         ]
         sums = ([f.constant(0, "int32", lanes)] * (2 * vectors) if wide else bias) * rows
         run_bytes = runs.steps * len(sums) // rows * lanes * DEPTH
-        window = source.at(corner[0] * runs.strides[0], corner[1] * runs.strides[1])
         offsets = [pixel * runs.strides[1] * source.pixel for pixel in range(rows)]
         for y in f.loop(runs.down, sums):
             for x in f.loop(runs.across, sums):

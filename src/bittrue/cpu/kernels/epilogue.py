@@ -1,14 +1,18 @@
 """From sums to stored codes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from bittrue.arith import rounding
 from bittrue.arith.codes import code_range
+from bittrue.arith.pieces import PIECES, piece_of
 from bittrue.cpu.kernels.kernel import Frame, Map, Place
 from bittrue.cpu.llvm import Index, Value, join
 
 MAGIC, MAGIC_BITS = 1.5 * 2**23, 0x4B400000  # adding it leaves an integer in a float's low bits
+
+Stage = Callable[[Value], Value]  # one step of an epilogue, with some channels' constants loaded
 
 
 def per_channel(table: Place, first: Index, lanes: int, dtype: str = "int32") -> Value:
@@ -20,16 +24,64 @@ def per_channel(table: Place, first: Index, lanes: int, dtype: str = "int32") ->
 
 @dataclass(frozen=True)
 class Scaler:
-    """Each channel's multiplier and shift."""
+    """Each channel's multiplier and shift; or one float for both, where that is proven equal."""
 
     multiplier: Place
-    shift: Place
+    shift: Place | None
 
     def load(self, first: Index, lanes: int) -> tuple[Value, Value]:
         multiplier, shift = (
             per_channel(t, first, lanes, "int64") for t in (self.multiplier, self.shift)
         )
         return multiplier, shift
+
+    def stage(self, first: Index, lanes: int, zero: Value | int = 0) -> Stage:
+        """Round a product and add `zero`: in int32 for the float form, else in int64."""
+        if self.shift is not None:
+            multiplier, shift = self.load(first, lanes)
+            wide = zero.to("int64") if isinstance(zero, Value) else zero
+            return lambda total: rounding.scale(total.to("int64"), multiplier, shift) + wide
+        factor, rest = per_channel(self.multiplier, first, lanes, "float32"), zero - MAGIC_BITS
+        return lambda total: (
+            total.to("float32").overloaded("llvm.fma", factor, MAGIC).view("int32") + rest
+        )
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A table of straight pieces, on centred codes that may first need their clamp."""
+
+    low: Place | None
+    high: Place | None
+    shape: Place  # int32: the pieces' width in bits, and the first one's place
+    slopes: Place
+    bases: Place
+    per_channel: bool
+    channels: int
+    scaler: Scaler
+
+    def stage(self, f: Frame, first: Index) -> Stage:
+        lanes = f.isa.lanes
+        bounds = [
+            None if t is None else per_channel(t, first, lanes) for t in (self.low, self.high)
+        ]
+        width_bits, start = ((self.shape + offset).load("int32").splat(lanes) for offset in (0, 4))
+        slope: Stage
+        base: Stage
+        if self.per_channel:
+            channel = f.counting(lanes) + f.value(first).to("int32")
+            rows = channel.clip(None, self.channels - 1) * PIECES
+            slope, base = (partial(table.gather, rows) for table in (self.slopes, self.bases))
+        else:
+            slope, base = (f.isa.lookup(table) for table in (self.slopes, self.bases))
+
+        def evaluate(codes: Value) -> Value:
+            low, high = (None if bound is None else bound.to(codes.dtype) for bound in bounds)
+            codes = codes.clip(low, high).to("int32")
+            piece = piece_of(codes, width_bits, start)
+            return base(piece) + slope(piece) * codes
+
+        return evaluate
 
 
 @dataclass(frozen=True)
@@ -70,13 +122,18 @@ class Pixel:
 
 @dataclass(frozen=True)
 class Epilogue:
-    """Residual, rescale, zero point and clamp. The bias holds the residual's zero point."""
+    """Residual, rescale, table, zero point and clamp. The bias holds the residual's zero point."""
 
     sink: Sink
-    scaler: Scaler | None
-    float_multiplier: Place | None  # in place of the scaler, where that form is proven equal
+    scaler: Scaler | None  # None where the sums are already a table's input
+    curve: Curve | None
     residual: Map | None
     residual_gain: Place | None
+
+    def on(self, view: Callable[[Map], Map]) -> "Epilogue":
+        """The same for another view of its maps."""
+        residual = self.residual and view(self.residual)
+        return replace(self, sink=replace(self.sink, map=view(self.sink.map)), residual=residual)
 
     def emit(
         self,
@@ -89,19 +146,25 @@ class Epilogue:
         """Store `count` channels of each pixel from (row, column, channel) on, within `room`."""
         lanes, first, output = f.isa.lanes, corner[2], self.sink.map
         vectors = len(pixels[0].sums)
-        tables = [self._load(first + v * lanes, lanes) for v in range(vectors)]
+        stages = [self._stages(f, first + v * lanes) for v in range(vectors)]
+        gains = [
+            per_channel(self.residual_gain, first + v * lanes, lanes)
+            for v in range(vectors if self.residual else 0)
+        ]
         target = output.at(*corner)
         source: Place = None if self.residual is None else self.residual.at(*corner)
         together = max(4 // vectors, 1)  # four registers narrow to one
         for start in range(0, len(pixels), together):
             group, values = pixels[start : start + together], []
             for pixel in group:
-                for v, (total, table) in enumerate(zip(pixel.sums, tables, strict=True)):
+                for v, total in enumerate(pixel.sums):
                     if self.residual is not None:
                         offset = _offset(self.residual, pixel) + v * lanes * self.residual.itemsize
                         codes = (source + offset).load_as(total.dtype, self.residual.dtype, lanes)
-                        total += codes * table["gain"].to(total.dtype)
-                    values.append(self._scale(total, table))
+                        total += codes * gains[v].to(total.dtype)
+                    for stage in stages[v]:
+                        total = stage(total)
+                    values.append(total)
             narrowed = self._narrow(f, values)
             for index, pixel in enumerate(group):
                 codes = join(narrowed[index * vectors : (index + 1) * vectors])
@@ -110,27 +173,18 @@ class Epilogue:
                     for _ in f.when(pixel.across == 0 or pixel.across < room[1]):
                         (target + _offset(output, pixel)).store(codes)
 
-    def _load(self, first: Index, lanes: int) -> dict[str, Value]:
-        table = {"zero": per_channel(self.sink.zero_point, first, lanes)}
-        if self.residual_gain is not None:
-            table["gain"] = per_channel(self.residual_gain, first, lanes)
-        if self.scaler is not None:
-            table["multiplier"], table["shift"] = self.scaler.load(first, lanes)
-        else:
-            table["float"] = per_channel(self.float_multiplier, first, lanes, "float32")
-            table["zero"] -= MAGIC_BITS
-        return table
-
-    def _scale(self, total: Value, table: dict[str, Value]) -> Value:
-        """The rounded product with its zero point, not yet saturated."""
-        if self.scaler is None:
-            rounded = total.to("float32").overloaded("llvm.fma", table["float"], MAGIC)
-            return rounded.view("int32") + table["zero"]
-        scaled: Value = rounding.scale(total.to("int64"), table["multiplier"], table["shift"])
-        return scaled + table["zero"].to("int64")
+    def _stages(self, f: Frame, first: Index) -> list[Stage]:
+        """From a sum to its code, but for saturation and the clamp."""
+        lanes = f.isa.lanes
+        zero = per_channel(self.sink.zero_point, first, lanes)
+        if self.curve is None:
+            assert self.scaler is not None
+            return [self.scaler.stage(first, lanes, zero)]
+        leading = [] if self.scaler is None else [self.scaler.stage(first, lanes)]
+        return [*leading, self.curve.stage(f, first), self.curve.scaler.stage(first, lanes, zero)]
 
     def _narrow(self, f: Frame, values: list[Value]) -> list[Value]:
-        if self.scaler is not None or self.sink.map.dtype != "uint8":
+        if (values[0].dtype, self.sink.map.dtype) != ("int32", "uint8"):
             return [self.sink.saturate(value) for value in values]
         lanes, padded = f.isa.lanes, values + values[-1:] * 3
         packed = [f.isa.saturate_to_bytes(*padded[i : i + 4]) for i in range(0, len(values), 4)]

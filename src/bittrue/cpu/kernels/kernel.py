@@ -48,15 +48,34 @@ class Map:
     height: Index
     width: Index
     pitch: Index  # bytes from row to row
+    pixel: int  # bytes from pixel to pixel
     origin: Place
+
+    @classmethod
+    def dense(cls, dtype: str, channels: int, sizes: tuple[int, ...], origin: Place) -> "Map":
+        pixel = channels * np.dtype(dtype).itemsize
+        return cls(dtype, channels, sizes[0], sizes[1], sizes[1] * pixel, pixel, origin)
 
     @property
     def itemsize(self) -> int:
         return np.dtype(self.dtype).itemsize
 
     @property
-    def pixel(self) -> int:
-        return self.channels * self.itemsize
+    def sizes(self) -> tuple[int, int]:
+        """The height and width in a plan, where they are known."""
+        assert isinstance(self.height, int)
+        assert isinstance(self.width, int)
+        return self.height, self.width
+
+    def in_one_row(self) -> "Map":
+        """The same pixels, if no border lies between the rows."""
+        return replace(self, height=1, width=self.height * self.width)
+
+    def sampled(self, first: tuple[int, ...], steps: tuple[int, ...]) -> "Map":
+        """Every so many rows and columns, from these on."""
+        height, width = (len(range(*axis)) for axis in zip(first, self.sizes, steps, strict=True))
+        pitch, pixel = self.pitch * steps[0], self.pixel * steps[1]
+        return Map(self.dtype, self.channels, height, width, pitch, pixel, self.at(*first))
 
     def at(self, row: Index, column: Index, channel: Index = 0) -> Place:
         return self.origin + (row * self.pitch + column * self.pixel + channel * self.itemsize)
@@ -78,11 +97,6 @@ class Frame(Function):
     def share(self, tasks: Index, carried: list[Value] | None = None) -> Iterator[Index]:
         first, stop = self.bounds(tasks)
         return self.loop(stop, carried, first)
-
-    def pixels(self, tensor: Map) -> Iterator[tuple[Index, Index]]:
-        """This thread's share of a map, as (row, column)."""
-        for index in self.share(tensor.height * tensor.width):
-            yield index // tensor.width, index % tensor.width
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ class Copy(Kernel):
 
     def _nest(self, f: Frame, source: Place, target: Place, depth: int) -> None:
         if depth == len(self.loops):
-            _copy_bytes(f, source, target, self.run)
+            copy_bytes(f, source, target, self.run)
             return
         loop = self.loops[depth]
         for index in f.loop(loop.count) if depth else f.share(loop.count):
@@ -55,9 +55,9 @@ class FillBorder(Kernel):
         ):
             for row in f.loop(bottom, start=top):
                 for column in f.loop(right, start=left):
-                    _copy_bytes(f, self.codes, self.map.at(row, column), self.map.pixel)
+                    copy_bytes(f, self.codes, self.map.at(row, column), self.map.pixel)
 
 
-def _copy_bytes(f: Frame, source: Place, target: Place, size: int) -> None:
+def copy_bytes(f: Frame, source: Place, target: Place, size: int) -> None:
     for first, count in f.blocks(size, 4 * f.isa.lanes):
         (target + first).store((source + first).load("uint8", count))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bittrue.arith import rounding
 from bittrue.cpu.kernels.epilogue import Scaler, Sink, per_channel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.kernels.product import ceil_divide
+from bittrue.cpu.kernels.product import ceil_divide, output_blocks
 from bittrue.cpu.llvm import Index, Value, least, most
 
 
@@ -95,14 +95,18 @@ class AveragePool(Pool):
 
     def emit(self, f: Frame) -> None:
         source = self.source
-        for row, column in f.pixels(self.sink.map):
+        output, size = self.sink.map, 4 * f.isa.lanes
+        blocks = -(-source.channels // size)
+        for task in f.share(output.height * output.width * blocks):
+            pixel, first = task // blocks, task % blocks * size
+            row, column = pixel // output.width, pixel % output.width
             summed, counted = (
                 f.value(self._count(row, column, pads)) for pads in (False, self.count_padding)
             )
-            for first, count in f.blocks(source.channels, f.isa.lanes):
+            for count in output_blocks(f, task % blocks, source.channels, size):
                 total = [f.constant(0, self.accumulator, count)]
-                for pixel in self.taps(f, row, column, total):
-                    total[0] += (pixel + first * source.itemsize).load_as(
+                for tap in self.taps(f, row, column, total):
+                    total[0] += (tap + first * source.itemsize).load_as(
                         self.accumulator, source.dtype, count
                     )
                 sums = (
@@ -112,7 +116,7 @@ class AveragePool(Pool):
                 rescale = rounding.mean_multiplier(
                     *self.scaler.load(first, count), counted.clip(1, None)
                 )
-                self.sink.map.at(row, column, first).store(
+                output.at(row, column, first).store(
                     self.sink.codes(rounding.scale(sums, *rescale), first)
                 )
 

@@ -244,6 +244,19 @@ class Pointer:
         """Load integers of `dtype`, and widen them."""
         return self.load(dtype, lanes).to(wide, signed=np.dtype(dtype).kind == "i")
 
+    def gather(self, *indices: Value) -> Value:
+        """For each lane, the int32 of this table at the sum of its indices."""
+        index = sum(indices[1:], indices[0])
+        result = index.like(0).raw
+        for lane in (constant(INT32, n) for n in range(index.lanes or 0)):
+            position = Value(self.builder, self.builder.extract_element(index.raw, lane)).to(
+                "int64"
+            )
+            result = self.builder.insert_element(
+                result, (self + position * 4).load("int32").raw, lane
+            )
+        return Value(self.builder, result)
+
     def follow(self) -> "Pointer":
         """The address that is stored here."""
         return Pointer(self.builder, self.builder.load(self.raw, typ=POINTER, align=1))

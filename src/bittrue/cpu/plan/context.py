@@ -1,5 +1,7 @@
 """What the planning of every operator shares."""
 
+import math
+from collections import defaultdict
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -10,9 +12,10 @@ from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.epilogue import Scaler, Sink
 from bittrue.cpu.kernels.kernel import Address, Buffer, Kernel, Map, separate
 from bittrue.cpu.kernels.movement import FillBorder
+from bittrue.cpu.kernels.product import LINE
 from bittrue.cpu.plan.layout import Layout
-from bittrue.cpu.plan.memory import ARENA, Constants
-from bittrue.graph import Clamp, Graph, Operator, Rescale, Shape, Tensor
+from bittrue.cpu.plan.memory import ARENA, SHAPED, Constants
+from bittrue.graph import Clamp, Graph, Operator, Rescale, Shape, Table, Tensor
 
 SHARED_CYCLES = 5000  # less work than this is done before another thread could start on it
 
@@ -41,6 +44,32 @@ class Context:
         self.maps = self.layout.maps
         self.dense: dict[Tensor, Address] = {}  # row-major tensors: floats, inputs and outputs
         self.steps: list[Step] = []
+        self.shaped = Constants(SHAPED)
+        self.order = {layer: index for index, layer in enumerate(graph.operators)}
+        self.readers: defaultdict[Tensor, list[Operator]] = defaultdict(list)
+        for layer in graph.operators:
+            for tensor in layer.inputs:
+                self.readers[tensor].append(layer)
+        self.needed_until: dict[Buffer, int] = {}  # the last layer that reads a tensor in it
+        self.fused: dict[Operator, Table] = {}
+
+    def take_table(self, layer: Operator) -> Table | None:
+        """The table that alone reads a layer's output, which its epilogue then runs."""
+        readers = self.readers[layer.output]
+        if (
+            len(readers) != 1
+            or not isinstance(readers[0], Table)
+            or layer.output in self.graph.outputs
+        ):
+            return None
+        self.fused[layer] = readers[0]
+        return readers[0]
+
+    def stored_output(self, layer: Operator) -> Tensor:
+        return self.fused.get(layer, layer).output
+
+    def shaped_table(self, values: Array) -> Address:
+        return self.shaped.add(object(), lambda: values)
 
     def add(
         self, owner: Operator | Tensor, kernel: Kernel, cycles: float, scratch: int = 0
@@ -61,7 +90,7 @@ class Context:
         )
 
     def size(self, tensor: Tensor) -> int:
-        return int(np.prod(self.shapes[tensor])) * np.dtype(tensor.dtype).itemsize
+        return math.prod(self.shapes[tensor]) * np.dtype(tensor.dtype).itemsize
 
     def temporary(self, tensor: Tensor) -> Address:
         return Address(Buffer(ARENA, self.size(tensor)))
@@ -72,6 +101,10 @@ class Context:
     def create(self, tensor: Tensor, buffer: Buffer | None = None) -> Map:
         """A map for a layer to write, its border already filled."""
         created = self.layout.create(tensor, buffer)
+        last = max((self.order[reader] for reader in self.readers[tensor]), default=0)
+        self.needed_until[created.origin.buffer] = max(
+            self.needed_until.get(created.origin.buffer, 0), last
+        )
         if tensor in self.layout.borders:
             codes = self.table(
                 tensor, "border", tensor.quantization.zero_point.astype(tensor.dtype)
@@ -92,3 +125,12 @@ class Context:
 def is_free(owner: Operator | Tensor) -> bool:
     tensors = (owner,) if isinstance(owner, Tensor) else owner.inputs + owner.outputs
     return any(None in tensor.shape for tensor in tensors)
+
+
+def allow_overread(stored: Map | None, rows: int, pixels: int) -> None:
+    """Registers are loaded and computed whole, also where they overhang a map."""
+    if stored is not None:
+        buffer = stored.origin.buffer
+        buffer.overread = max(
+            buffer.overread, rows * stored.pitch + pixels * stored.pixel + 4 * LINE
+        )

@@ -1,7 +1,9 @@
 """Where each tensor lies: channels innermost, inside a border if a convolution pads it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +11,8 @@ from bittrue.cpu.kernels.kernel import Address, Buffer, Map
 from bittrue.cpu.plan.memory import ARENA
 from bittrue.graph import Graph, Linear, Shape, Tensor, Winograd
 from bittrue.graph.taps import tile_window
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,8 @@ def planar(sizes: Shape) -> Shape:
     return math.prod(sizes[:-1]), math.prod(sizes[-1:])
 
 
-def without(shape: Shape, axis: int) -> Shape:
-    return shape[:axis] + shape[axis + 1 :]
+def without(items: Sequence[T], axis: int) -> tuple[T, ...]:
+    return (*items[:axis], *items[axis + 1 :])
 
 
 def window_border(layer: Linear, shape: Shape) -> Border:
@@ -36,17 +40,18 @@ def window_border(layer: Linear, shape: Shape) -> Border:
     window, sizes = layer.window.planar(), planar(without(shape, layer.input.axis))
     if isinstance(layer, Winograd):
         window = tile_window(window, sizes, layer.tile)
-    reaches = []
-    for size, count, (before, _), stride, extent in zip(
-        sizes,
+    counts, pads, spacing = (
         window.output_sizes(sizes),
         window.padding(sizes),
-        window.strides,
-        window.spans,
-        strict=True,
-    ):
-        end = (count - 1) * stride + extent - before
-        reaches += [before, max(end - size, 0)]
+        window.spacing or (1, 1),
+    )
+    reaches = []
+    for axis, size in enumerate(sizes):
+        last = (counts[axis] - 1) * window.strides[axis] + window.spans[axis] - 1 - pads[axis][0]
+        reaches += [
+            max(-(-pads[axis][0] // spacing[axis]), 0),
+            max(last // spacing[axis] + 1 - size, 0),
+        ]
     return Border(*reaches)
 
 
@@ -71,14 +76,13 @@ class Layout:
         buffer = buffer or Buffer(ARENA)
         buffer.size = max(buffer.size, (border.top + height + border.bottom) * pitch)
         origin = Address(buffer, border.top * pitch + border.left * pixel)
-        self.maps[tensor] = Map(tensor.dtype, tensor.channels, height, width, pitch, origin)
+        self.maps[tensor] = Map(tensor.dtype, tensor.channels, height, width, pitch, pixel, origin)
         return self.maps[tensor]
 
 
 def _may_pad(layer: Linear) -> bool:
-    return (
-        isinstance(layer, Winograd) or bool(layer.window.same) or any(map(any, layer.window.pads))
-    )
+    window = layer.window
+    return isinstance(layer, Winograd) or any((window.same, window.spacing, *map(any, window.pads)))
 
 
 def row_major_strides(shape: Shape, itemsize: int) -> list[int]:

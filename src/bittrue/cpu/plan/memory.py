@@ -8,7 +8,7 @@ from bittrue.arith.lanes import Array
 from bittrue.cpu.kernels.kernel import Address, Buffer
 from bittrue.cpu.kernels.product import LINE
 
-CONSTANTS, ARENA, FAULTS, FIRST_PORT = range(4)  # the bases; inputs and outputs come last
+CONSTANTS, SHAPED, ARENA, FAULTS, FIRST_PORT = range(5)  # the bases; inputs and outputs come last
 HUGE_PAGE = 2 << 20
 TABLE_OVERREAD = 8 * LINE  # a block of channels is loaded whole, even if it is the last
 
@@ -30,7 +30,8 @@ def allocate(size: int) -> Array:
 class Constants:
     """Filled while the first shape is planned; later shapes find the same keys."""
 
-    def __init__(self) -> None:
+    def __init__(self, base: int = CONSTANTS) -> None:
+        self._base = base
         self._addresses: dict[Hashable, Address] = {}
         self._pending: list[tuple[int, Array]] = []
         self._size = 0
@@ -38,7 +39,7 @@ class Constants:
     def add(self, key: Hashable, make: Callable[[], Array]) -> Address:
         if key not in self._addresses:
             content = np.ascontiguousarray(make()).reshape(-1).view(np.uint8)
-            self._addresses[key] = Address(Buffer(CONSTANTS, start=self._size))
+            self._addresses[key] = Address(Buffer(self._base, start=self._size))
             self._pending.append((self._size, content))
             self._size += whole_lines(content.size)
         return self._addresses[key]

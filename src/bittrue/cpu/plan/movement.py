@@ -1,10 +1,14 @@
 """The steps that move codes between maps and row-major buffers."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from bittrue.cpu.kernels.kernel import Address, Map
 from bittrue.cpu.kernels.movement import Copy, Stride
 from bittrue.cpu.plan.context import Context
 from bittrue.cpu.plan.layout import map_strides, row_major_strides, storage_order
-from bittrue.graph import Operator, Reshape, Tensor
+from bittrue.graph import Concat, Constant, Operator, Reshape, Shape, Tensor
 
 
 def plan_reshape(context: Context, layer: Reshape) -> None:
@@ -24,30 +28,44 @@ def plan_reshape(context: Context, layer: Reshape) -> None:
         copy(context, layer, layer.output, dense, context.create(layer.output))
 
 
+def plan_concat(context: Context, layer: Concat) -> None:
+    target, position = context.create(layer.output), 0
+    strides = map_strides(target, context.shapes[layer.output], layer.output.axis)
+    for tensor in layer.inputs:
+        part = replace(target, origin=target.origin + position * strides[layer.axis])
+        copy(context, layer, tensor, context.maps[tensor], part, context.shapes[layer.output])
+        position += context.shapes[tensor][layer.axis]
+
+
+def plan_constant(context: Context, layer: Constant) -> None:
+    """It is copied into the arena, where readers may overhang it or write over it."""
+    tensor = layer.output
+    origin = context.table(layer, "codes", np.moveaxis(layer.codes, tensor.axis, -1))
+    stored = Map.dense(tensor.dtype, tensor.channels, context.layout.sizes(tensor), origin)
+    copy(context, layer, tensor, stored, context.create(tensor))
+
+
 def copy(
     context: Context,
     owner: Operator | Tensor,
     tensor: Tensor,
     source: Map | Address,
     target: Map | Address,
+    whole: Shape | None = None,
 ) -> None:
-    """Copy a tensor between its map and a row-major buffer, in either direction."""
+    """Copy a tensor between maps or row-major buffers; perhaps into part of a `whole` target."""
     shape, stored = context.shapes[tensor], source if isinstance(source, Map) else target
     assert isinstance(stored, Map)
     reads, writes = (
-        map_strides(side, shape, tensor.axis)
+        map_strides(side, sizes, tensor.axis)
         if isinstance(side, Map)
-        else row_major_strides(shape, stored.itemsize)
-        for side in (source, target)
+        else row_major_strides(sizes, stored.itemsize)
+        for side, sizes in ((source, shape), (target, whole or shape))
     )
     axes, run = [axis for axis, size in enumerate(tensor.shape) if size != 1], stored.itemsize
-    if axes and axes[-1] == tensor.axis:
-        axes, run = axes[:-1], stored.pixel
+    if axes[-1:] == [tensor.axis] or (isinstance(source, Map) and isinstance(target, Map)):
+        axes, run = [axis for axis in axes if axis != tensor.axis], run * tensor.channels
     loops = tuple(Stride(shape[axis], reads[axis], writes[axis]) for axis in axes)
-    origins = (side.origin if isinstance(side, Map) else side for side in (source, target))
-    source_origin, target_origin = origins
-    context.add(
-        owner,
-        Copy(source_origin, target_origin, loops, run),
-        context.size(tensor) / run if loops else 0,
-    )
+    start, end = (side.origin if isinstance(side, Map) else side for side in (source, target))
+    cycles = context.size(tensor) / min(run, 16) if loops else 0
+    context.add(owner, Copy(start, end, loops, run), cycles)

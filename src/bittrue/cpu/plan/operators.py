@@ -1,4 +1,4 @@
-"""The steps of conversions, sums, pools and softmax."""
+"""The steps of conversions, pools and softmax."""
 
 import math
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bittrue import graph
-from bittrue.cpu.kernels import add, conversion, pooling, softmax
+from bittrue.cpu.kernels import conversion, pooling, softmax
 from bittrue.cpu.kernels.kernel import Address, Buffer, Map
 from bittrue.cpu.plan.context import Context
 from bittrue.cpu.plan.layout import planar, without
@@ -22,7 +22,7 @@ def plan_quantize(context: Context, layer: graph.Quantize) -> None:
     kernel = conversion.Quantize(
         **_conversion(context, layer.output, layer.input),
         offset=context.table(layer, "offset", layer.offset),
-        fault=Address(Buffer(FAULTS), 8 * context.graph.operators.index(layer)),
+        fault=Address(Buffer(FAULTS), 8 * context.order[layer]),
     )
     context.add(layer, kernel, context.size(layer.input) / 8)
 
@@ -42,24 +42,6 @@ def _conversion(context: Context, codes: Tensor, floats: Tensor) -> dict[str, An
         "scale": context.table(codes, "scale", codes.quantization.scale),
         "zero_point": context.zero_point(codes),
     }
-
-
-def plan_add(context: Context, layer: graph.Add) -> None:
-    zeros = np.array([tensor.quantization.zero_point for tensor in layer.inputs], np.int64)
-    rounded = (
-        layer.sums.magnitude + (1 << layer.shift.astype(np.int64)) + 2**16
-    )  # with a zero point
-    kernel = add.Add(
-        sources=tuple(context.maps[tensor] for tensor in layer.inputs),
-        multipliers=tuple(
-            context.table(layer, f"multiplier {n}", m) for n, m in enumerate(layer.multipliers)
-        ),
-        bias=context.table(layer, "bias", layer.bias - (zeros * layer.multipliers).sum(0)),
-        shift=context.table(layer, "shift", layer.shift),
-        accumulator="int32" if rounded.max() < 2**31 else "int64",
-        sink=context.sink(layer.output, layer.clamp),
-    )
-    context.add(layer, kernel, context.size(layer.output) / 2)
 
 
 def plan_max_pool(context: Context, layer: graph.MaxPool) -> None:
@@ -113,15 +95,7 @@ def plan_softmax(context: Context, layer: graph.Softmax) -> None:
         layer.input.axis,
     )
     if layer.output.codes is None:
-        pitch = source.width * source.channels * 4
-        target = Map(
-            "int32",
-            source.channels,
-            source.height,
-            source.width,
-            pitch,
-            context.temporary(layer.output),
-        )
+        target = Map.dense("int32", source.channels, source.sizes, context.temporary(layer.output))
     else:
         target = context.create(layer.output)
     along_channels = layer.axis == channel_axis

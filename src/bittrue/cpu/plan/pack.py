@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from bittrue.arith.bounds import Interval, dot_range
+from bittrue.arith.bounds import Interval
 from bittrue.arith.lanes import Array
 from bittrue.cpu.isa import DEPTH, Isa
+from bittrue.cpu.kernels.depthwise import Patch
 from bittrue.cpu.kernels.direct import Runs
-from bittrue.graph import Convolution, Linear, Winograd
+from bittrue.cpu.kernels.kernel import Map
+from bittrue.graph import Linear, Winograd
+from bittrue.graph.linear import grouped_range
 
 
 def _pad_to(values: Array, axis: int, multiple: int) -> Array:
@@ -19,20 +22,47 @@ def _steps(weights: Array) -> Array:
     return _pad_to(weights, -1, DEPTH).reshape(*weights.shape[:-1], -1, DEPTH)
 
 
-def direct_weights(layer: Convolution, isa: Isa, runs: Runs, vectors: int) -> Array:
-    planes = np.dtype(layer.input.dtype).itemsize
+def direct_weights(
+    weights: Array, source: Map, isa: Isa, runs: Runs, vectors: int, groups: int
+) -> Array:
+    planes, count = source.itemsize, runs.down * runs.across
     size, blocks = vectors // planes * isa.lanes, []
-    for first in range(0, layer.output.channels, size):
-        block = _pad_to(np.moveaxis(layer.weights[first : first + size], 1, -1), 0, isa.lanes)
-        block = block.reshape(
-            -1, 1, isa.lanes, runs.down * runs.across, block[0].size // (runs.down * runs.across), 1
-        )
-        if planes == 2:  # one register of sums sees only low bytes, and the next only high ones
-            block = block * np.eye(2, dtype=np.int8)[:, None, None, None, :]
-        outputs = len(block) * planes * isa.lanes
-        block = _steps(block.reshape(outputs, runs.down * runs.across, -1))
-        blocks.append(isa.pack(block.reshape(outputs, -1, DEPTH)).ravel())
+    for group in np.split(
+        _merge_groups(weights, source.channels // groups, source.channels), groups
+    ):
+        for first in range(0, len(group), size):
+            block = _pad_to(np.moveaxis(group[first : first + size], 1, -1), 0, isa.lanes)
+            block = block.reshape(-1, 1, isa.lanes, count, block[0].size // count, 1)
+            if planes == 2:  # one register of sums sees only low bytes, and the next only high ones
+                block = block * np.eye(2, dtype=np.int8)[:, None, None, None, :]
+            outputs = len(block) * planes * isa.lanes
+            block = _steps(block.reshape(outputs, count, -1))
+            blocks.append(isa.pack(block.reshape(outputs, -1, DEPTH)).ravel())
     return np.concatenate(blocks)
+
+
+def _merge_groups(weights: Array, merged_inputs: int, all_inputs: int) -> Array:
+    """The same convolution in fewer groups, with zeros between the channels that do not meet."""
+    outputs, inputs, *kernel = weights.shape
+    if inputs == merged_inputs:
+        return weights
+    merged = np.zeros((outputs, merged_inputs // inputs, inputs, *kernel), np.int8)
+    group = np.arange(outputs) // (outputs * inputs // all_inputs)
+    merged[np.arange(outputs), group % merged.shape[1]] = weights
+    return merged.reshape(outputs, merged_inputs, *kernel)
+
+
+def depthwise_weights(weights: Array, isa: Isa, patch: Patch) -> Array:
+    """For each output row of a patch, the kernel lies one input row further down."""
+    shifted = [
+        np.pad(weights[:, 0], ((0, 0), (y, patch.down - 1 - y), (0, 0))) for y in range(patch.down)
+    ]
+    padded = _pad_to(_pad_to(np.stack(shifted), 1, isa.lanes), 2, patch.depth)
+    down, channels, rows, columns = padded.shape
+    split = padded.reshape(
+        down, channels // isa.lanes, isa.lanes, rows // patch.depth, patch.depth, columns
+    )
+    return split.transpose(1, 3, 0, 5, 2, 4).astype(f"int{32 // patch.depth}")
 
 
 def winograd_weights(layer: Winograd, isa: Isa, vectors: int) -> Array:
@@ -52,12 +82,12 @@ def shrink_table(layer: Winograd, isa: Isa) -> Array:
     return _pad_to(layer.shrink, 1, lanes).reshape(layer.tile.taps, -1, lanes).swapaxes(0, 1)
 
 
-def folded_bias(layer: Linear) -> Array:
-    """The bias for sums of plain codes. It may wrap: the finished sum is proven not to."""
+def folded_bias(layer: Linear, weights: Array | None) -> Array:
+    """The bias for `weights` times plain codes. It may wrap: the finished sum is proven not to."""
     bias = layer.bias.astype(np.int64)
     zero = layer.input.quantization.zero_point.astype(np.int64)
-    if isinstance(layer, Convolution) and zero.any():
-        bias -= dot_range(layer.weights, Interval(zero, zero)).low
+    if weights is not None and zero.any():
+        bias -= grouped_range(weights, Interval(zero, zero)).low
     if layer.residual is not None and layer.residual_gain is not None:
         bias -= layer.residual_gain * layer.residual.quantization.zero_point.astype(np.int64)
     return bias.astype(f"int{layer.accumulator_bits}")

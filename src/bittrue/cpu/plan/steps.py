@@ -7,21 +7,29 @@ from typing import Any
 from bittrue import graph
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.kernel import Address, Buffer
-from bittrue.cpu.plan import linear, movement, operators
+from bittrue.cpu.plan import convolution, elementwise, gather, movement, operators
 from bittrue.cpu.plan.context import Context, Step
 from bittrue.cpu.plan.memory import ARENA, FIRST_PORT, Constants, place_buffers, whole_lines
 from bittrue.graph import Graph, Operator, Shape, Tensor
 
 PLANNERS: dict[type[Operator], Callable[[Context, Any], None]] = {
-    graph.Add: operators.plan_add,
+    graph.Add: elementwise.plan_add,
     graph.AveragePool: operators.plan_average_pool,
-    graph.Convolution: linear.plan_convolution,
+    graph.Concat: movement.plan_concat,
+    graph.Constant: movement.plan_constant,
+    graph.Convolution: convolution.plan_convolution,
+    graph.DepthToSpace: gather.plan_depth_to_space,
     graph.Dequantize: operators.plan_dequantize,
+    graph.Interpolate: gather.plan_interpolate,
     graph.MaxPool: operators.plan_max_pool,
+    graph.Multiply: elementwise.plan_product,
     graph.Quantize: operators.plan_quantize,
     graph.Reshape: movement.plan_reshape,
+    graph.Select: gather.plan_select,
     graph.Softmax: operators.plan_softmax,
-    graph.Winograd: linear.plan_winograd,
+    graph.Table: elementwise.plan_product,
+    graph.Transpose: gather.plan_transpose,
+    graph.Winograd: convolution.plan_winograd,
 }
 
 
@@ -29,6 +37,7 @@ PLANNERS: dict[type[Operator], Callable[[Context, Any], None]] = {
 class Plan:
     steps: list[Step]
     ports: dict[Tensor, Shape]  # the inputs, then the outputs that are no input, each once
+    shaped: Constants  # tables that depend on the shapes
     arena_bytes: int
     scratch_bytes: int  # for each thread
 
@@ -45,13 +54,19 @@ def make_plan(
         if tensor.codes is not None:
             movement.copy(context, tensor, tensor, context.dense[tensor], context.create(tensor))
     for layer in source.operators:
+        if layer.output in context.maps:  # a table that ran in an earlier layer's epilogue
+            continue
         PLANNERS[type(layer)](context, layer)
-        if layer.output in ports and layer.output.codes is not None:
-            output = layer.output
+        output = context.stored_output(layer)
+        if output in ports and output.codes is not None:
             movement.copy(context, layer, output, context.maps[output], context.dense[output])
     scratch = max((step.scratch for step in context.steps), default=0)
     return Plan(
-        context.steps, ports, place_buffers(_lifetimes(context.steps)), whole_lines(scratch)
+        context.steps,
+        ports,
+        context.shaped,
+        place_buffers(_lifetimes(context.steps)),
+        whole_lines(scratch),
     )
 
 

@@ -61,7 +61,11 @@ def blocking(isa: Isa, tile: RegisterTile, passes: int, free: bool, block_bytes:
     rate = math.ceil(tile.vectors * isa.lanes * DEPTH / passes)
     rate = min(rate, LINE) if free else rate
     return Blocking(
-        tile.rows, tile.vectors, math.ceil(rate / LINE), rate, max(LEAST_LEAD, block_bytes)
+        tile.rows,
+        tile.vectors,
+        math.ceil(rate / LINE),
+        rate,
+        min(max(LEAST_LEAD, block_bytes), 4 * LEAST_LEAD),
     )
 
 
@@ -72,6 +76,22 @@ def direct_chunk(strips: int, blocks: int, map_bytes: int, weight_bytes: int, th
     if chunks > 1 or weight_bytes < map_bytes or (blocks % threads and blocks < 4 * threads):
         chunks += -chunks % threads
     return math.ceil(strips / chunks)
+
+
+def merged_groups(isa: Isa, groups: int, outputs: int) -> int:
+    """Narrow groups are computed as fewer, wider ones, so that they fill their registers."""
+
+    def work(count: int) -> float:
+        """Registers of sums times each one's inputs; a lone register waits for its loads."""
+        return max(math.ceil(outputs / count / isa.lanes), 1.25)
+
+    return min((count for count in range(1, groups + 1) if groups % count == 0), key=work)
+
+
+def depthwise_columns(isa: Isa, width: int, down: int, kernel: int, itemsize: int) -> int:
+    """The outputs along a row that stay in registers, beside one kernel row of weights for each."""
+    most = min(max((isa.registers - down * kernel - 3) // (down * itemsize), 3), MOST_ROWS)
+    return min(range(1, most + 1), key=lambda n: math.ceil(width / n) * (2 * n + kernel - 1))
 
 
 def winograd_group(tile: Tile, tiles: int, rows: int, inputs: int, outputs: int) -> int:

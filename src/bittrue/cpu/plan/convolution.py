@@ -1,0 +1,186 @@
+"""The steps of a convolution: one, or for a transposed one, one for each phase of its output."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+
+from bittrue.arith.lanes import Array
+from bittrue.cpu.isa import DEPTH
+from bittrue.cpu.kernels import depthwise, direct, winograd
+from bittrue.cpu.kernels.epilogue import Epilogue
+from bittrue.cpu.kernels.kernel import Address, Map
+from bittrue.cpu.plan import pack, tiling
+from bittrue.cpu.plan.context import Context, allow_overread, is_free
+from bittrue.cpu.plan.epilogue import plan_epilogue
+from bittrue.cpu.plan.layout import planar, window_border
+from bittrue.graph import Convolution, Linear, Winograd
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A plain 2-D convolution from one map into another."""
+
+    layer: Convolution
+    phase: tuple[int, ...]
+    weights: Array  # [outputs, inputs of a group, height, width]
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    source: Map  # its origin is the first window's corner
+    epilogue: Epilogue
+    planned: tuple[int, ...]  # the output's height and width, as the code is tuned for them
+
+    def bias(self, context: Context) -> Address:
+        key = self.layer, self.phase, "bias"
+        return context.constants.add(key, lambda: pack.folded_bias(self.layer, self.weights))
+
+
+def plan_convolution(context: Context, layer: Convolution) -> None:
+    window = layer.window.planar()
+    whole = Filter(
+        layer=layer,
+        phase=(),
+        weights=layer.weights.reshape(*layer.weights.shape[:2], *window.kernel),
+        strides=window.strides,
+        dilations=window.dilations,
+        source=_source(context, layer),
+        epilogue=plan_epilogue(context, layer, f"int{layer.accumulator_bits}"),
+        planned=_planned_sizes(layer),
+    )
+    is_depthwise = 1 < layer.groups == layer.input.channels == layer.output.channels
+    for part in [whole] if window.spacing is None else _phases(context, whole):
+        (_plan_depthwise if is_depthwise else _plan_direct)(context, part)
+
+
+def _phases(context: Context, whole: Filter) -> Iterator[Filter]:
+    """Outputs that lie `spacing` apart meet the input with the same taps, and no others do."""
+    window, stored = whole.layer.window.planar(), context.maps[whole.layer.input]
+    spacing = window.spacing or (1, 1)
+    for phase in product(*map(range, spacing)):
+        weights, starts, dilations = whole.weights, [], []
+        for axis, (offset, step, (before, _), dilation) in enumerate(
+            zip(phase, spacing, window.pads, window.dilations, strict=True), 2
+        ):
+            reach = [offset - before + k * dilation for k in range(weights.shape[axis])]
+            taps = [k for k, position in enumerate(reach) if position % step == 0]
+            weights = weights.take(taps or [0], axis) * bool(taps)
+            starts.append(reach[taps[0] if taps else 0] // step)
+            dilations.append(dilation // math.gcd(dilation, step))
+        yield replace(
+            whole,
+            phase=phase,
+            weights=weights,
+            dilations=tuple(dilations),
+            source=replace(stored, origin=stored.at(*starts)),
+            epilogue=whole.epilogue.on(lambda each: each.sampled(phase, spacing)),  # noqa: B023
+            planned=tuple(
+                math.ceil(size / step) for size, step in zip(whole.planned, spacing, strict=True)
+            ),
+        )
+
+
+def _plan_direct(context: Context, part: Filter) -> None:
+    isa, layer, source, epilogue = context.isa, part.layer, part.source, part.epilogue
+    kernel, planned = part.weights.shape[2:], part.planned
+    if kernel == part.strides == (1, 1) and not _has_border(context, layer):
+        source, epilogue, planned = (
+            source.in_one_row(),
+            epilogue.on(Map.in_one_row),
+            (1, math.prod(planned)),
+        )
+    groups = tiling.merged_groups(isa, layer.groups, layer.output.channels)
+    inputs, outputs = source.channels // groups, layer.output.channels // groups
+    across = 1 if part.dilations[1] == groups == 1 else kernel[1]
+    steps = math.ceil(kernel[1] // across * inputs * source.itemsize / DEPTH)
+    runs = direct.Runs(kernel[0], across, steps, part.dilations, part.strides)
+    tile = tiling.register_tile(isa, planned[1], outputs, runs.all_steps, source.itemsize)
+    allow_overread(source, 0, tile.rows * part.strides[1])
+    allow_overread(epilogue.residual, 0, tile.rows)
+
+    height, width = epilogue.sink.map.sizes
+    blocks = groups * math.ceil(outputs * source.itemsize / (tile.vectors * isa.lanes))
+    block_bytes = runs.all_steps * tile.vectors * isa.lanes * DEPTH
+    strips = max(height * math.ceil(width / tile.rows), 1)
+    map_bytes = sum(map(context.size, layer.inputs)) + height * width * epilogue.sink.map.channels
+    chunk = tiling.direct_chunk(strips, blocks, map_bytes, blocks * block_bytes, context.threads)
+    step = direct.Direct(
+        source=source,
+        bias=part.bias(context),
+        weights=context.constants.add(
+            (layer, part.phase, "weights"),
+            lambda: pack.direct_weights(part.weights, source, isa, runs, tile.vectors, groups),
+        ),
+        groups=groups,
+        runs=runs,
+        blocking=tiling.blocking(isa, tile, chunk, is_free(layer), block_bytes),
+        chunk=chunk,
+        epilogue=epilogue,
+    )
+    context.add(layer, step, tile.cycles * groups * height * width / planned[1])
+
+
+def _plan_depthwise(context: Context, part: Filter) -> None:
+    isa, layer, source, kernel = context.isa, part.layer, part.source, part.weights.shape[2:]
+    depth = isa.lane_depth if source.itemsize == 1 else 1
+    down = (
+        2
+        if depth > 1 and part.strides[0] == part.dilations[0] == 1 < min(part.planned[0], kernel[0])
+        else 1
+    )
+    across = tiling.depthwise_columns(isa, part.planned[1], down, kernel[1], source.itemsize)
+    patch = depthwise.Patch(down, across, depth, kernel, part.strides, part.dilations)
+    allow_overread(source, down, across * part.strides[1])
+    allow_overread(part.epilogue.residual, down, across)
+    step = depthwise.Depthwise(
+        source=source,
+        bias=part.bias(context),
+        weights=context.constants.add(
+            (layer, part.phase, "weights"), lambda: pack.depthwise_weights(part.weights, isa, patch)
+        ),
+        accumulator=f"int{layer.accumulator_bits}",
+        patch=patch,
+        epilogue=part.epilogue,
+    )
+    context.add(layer, step, math.prod(part.epilogue.sink.map.sizes) * part.weights.size / 32)
+
+
+def plan_winograd(context: Context, layer: Winograd) -> None:
+    isa, span = context.isa, layer.tile.span
+    inputs, outputs = layer.input.channels, layer.output.channels
+    source, epilogue = _source(context, layer), plan_epilogue(context, layer, "int32")
+    allow_overread(source, 0, 0)
+    allow_overread(epilogue.residual, span, span)
+    tiles = math.prod(math.ceil(size / span) for size in _planned_sizes(layer))
+    tile = tiling.register_tile(isa, tiles, outputs, math.ceil(inputs / DEPTH))
+    group = tiling.winograd_group(layer.tile, tiles, tile.rows, inputs, outputs)
+    staging = winograd.Staging.of(isa, layer.tile, inputs, group, tile.vectors)
+    zero_point = layer.input.quantization.zero_point.astype("int16")
+    kernel = winograd.Winograd(
+        source=source,
+        zero_point=context.table(layer, "zero point", zero_point),
+        shrink=context.constants.add((layer, "shrink"), lambda: pack.shrink_table(layer, isa)),
+        bias=context.constants.add((layer, "bias"), lambda: pack.folded_bias(layer, None)),
+        weights=context.constants.add(
+            (layer, "weights"), lambda: pack.winograd_weights(layer, isa, tile.vectors)
+        ),
+        tile=layer.tile,
+        blocking=tiling.blocking(isa, tile, group // tile.rows, False, 0),
+        staging=staging,
+        epilogue=epilogue,
+    )
+    context.add(layer, kernel, tile.cycles * layer.tile.taps, staging.size)
+
+
+def _planned_sizes(layer: Linear) -> tuple[int, ...]:
+    shape, axis = layer.output.shape, layer.output.axis
+    return planar(tuple(size or tiling.FREE_SIDE for n, size in enumerate(shape) if n != axis))
+
+
+def _source(context: Context, layer: Linear) -> Map:
+    stored, border = context.maps[layer.input], window_border(layer, context.shapes[layer.input])
+    return replace(stored, origin=stored.at(-border.top, -border.left))
+
+
+def _has_border(context: Context, layer: Linear) -> bool:
+    tensors = (*layer.inputs, context.stored_output(layer))
+    return any(tensor in context.layout.borders for tensor in tensors)

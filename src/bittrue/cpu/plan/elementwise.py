@@ -1,0 +1,69 @@
+"""The steps of sums, products and tables."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bittrue.cpu.kernels import elementwise
+from bittrue.cpu.kernels.epilogue import Epilogue
+from bittrue.cpu.kernels.kernel import Map
+from bittrue.cpu.plan.context import Context, allow_overread
+from bittrue.cpu.plan.epilogue import plan_epilogue
+from bittrue.cpu.plan.gather import expand
+from bittrue.cpu.plan.layout import without
+from bittrue.graph import Add, Multiply, Operator, Table, Tensor
+
+
+def plan_add(context: Context, layer: Add) -> None:
+    accumulator = "int32" if layer.sums.bits <= 32 else "int64"
+    zeros = np.array([_zero_points(layer, tensor) for tensor in layer.inputs], np.int64)
+    bias = (layer.bias - (zeros * layer.multipliers).sum(0)).astype(accumulator)
+    sources, epilogue = _operands(context, layer, accumulator)
+    multipliers = (
+        context.table(layer, f"multiplier {n}", m) for n, m in enumerate(layer.multipliers)
+    )
+    kernel = elementwise.WeightedSum(
+        sources, accumulator, epilogue, tuple(multipliers), context.table(layer, "bias", bias)
+    )
+    context.add(layer, kernel, context.size(layer.output) / 4)
+
+
+def plan_product(context: Context, layer: Multiply | Table) -> None:
+    accumulator = "int32" if layer.sums.bits <= 32 else "int64"
+    sources, epilogue = _operands(context, layer, accumulator)
+    zeros = (
+        context.table(layer, f"zero point {n}", _zero_points(layer, t))
+        for n, t in enumerate(layer.inputs)
+    )
+    context.add(
+        layer,
+        elementwise.Product(sources, accumulator, epilogue, tuple(zeros)),
+        context.size(layer.output) / 4,
+    )
+
+
+def _zero_points(layer: Operator, tensor: Tensor) -> np.ndarray:
+    return np.broadcast_to(tensor.quantization.zero_point, layer.output.channels)
+
+
+def _operands(
+    context: Context, layer: Add | Multiply | Table, accumulator: str
+) -> tuple[tuple[Map, ...], Epilogue]:
+    sources = tuple(_repeated(context, layer, tensor) for tensor in layer.inputs)
+    for source in sources:
+        allow_overread(source, 0, 4)
+    return sources, plan_epilogue(context, layer, accumulator)
+
+
+def _repeated(context: Context, layer: Operator, tensor: Tensor) -> Map:
+    """An input's map as seen from each of the output's pixels."""
+    mine, full = (without(t.shape, t.axis) for t in (tensor, layer.output))
+    repeats = [a == 1 for a, b in zip(mine[:-1], full[:-1], strict=True) if b != 1]
+    if len(set(repeats)) > 1:  # no one pitch walks such rows
+        return expand(context, layer, tensor)
+    stored = context.maps[tensor]
+    return replace(
+        stored,
+        pitch=0 if any(repeats) else stored.pitch,
+        pixel=0 if mine[-1:] == (1,) else stored.pixel,
+    )
