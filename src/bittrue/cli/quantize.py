@@ -1,6 +1,7 @@
 """`bittrue quantize`."""
 
 import dataclasses
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,13 +23,16 @@ def _option(metavar: str, text: str) -> Any:
 
 def command(
     model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="The float model.")],
-    calibration: Annotated[
-        Path,
-        typer.Argument(metavar="CALIBRATION", help="A folder of about 100 images or .npy files."),
-    ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The .safetensors file to write.")
     ],
+    calibration: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="CALIBRATION",
+            help="A folder of about 100 images or .npy files. A QDQ model needs none.",
+        ),
+    ] = None,
     preprocess: Annotated[
         str | None, _option("PRESET", "imagenet. The next seven options change it, or replace it.")
     ] = None,
@@ -70,7 +74,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Turn a float ONNX model into an 8-bit integer one."""
-    from bittrue.cli.printing import print_json
+    from bittrue.cli.printing import print_json, print_problem
     from bittrue.report.progress import progress_bar
     from bittrue.report.tables import summary_table
     from bittrue.report.terminal import printable, stdout
@@ -86,7 +90,8 @@ def command(
         fit=fit,
         color=color,
     )
-    with progress_bar() as progress:
+    with progress_bar() as progress, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "with the options")  # told below, with the exit code
         quantized = bittrue.quantize(
             model,
             calibration,
@@ -111,13 +116,21 @@ def command(
     else:
         stdout.print(summary_table(quantized.summary))
         stdout.print(f"Wrote {printable(output)}", soft_wrap=True)
+    if quantized.summary.ruin:
+        print_problem("warning", f"with these options, {quantized.summary.ruin}")
+        raise typer.Exit(1)
 
 
-def _inputs(model: Path, calibration: Path, classes: Path | None) -> list[Path]:
+def _inputs(model: Path, calibration: Path | None, classes: Path | None) -> list[Path]:
     from bittrue.report.samples import find_inputs
 
     # Exporters put a large model's weights beside it, under one of these names.
-    inputs = [model, Path(f"{model}.data"), Path(f"{model}_data"), *find_inputs([calibration])]
+    inputs = [
+        model,
+        Path(f"{model}.data"),
+        Path(f"{model}_data"),
+        *find_inputs([calibration] if calibration else []),
+    ]
     return [*inputs, classes] if classes else inputs
 
 

@@ -129,9 +129,9 @@ def grouped_range(weights: Array, operand: Interval) -> Interval:
 BYTE = Interval.of_codes(np.uint8, 0)
 
 
-def suits_winograd(window: Window) -> bool:
+def suits_winograd(window: Window, groups: int = 1) -> bool:
     steps = window.strides, window.dilations, window.spacing
-    return window.kernel == (3, 3) and steps == ((1, 1), (1, 1), None)
+    return groups == 1 and window.kernel == (3, 3) and steps == ((1, 1), (1, 1), None)
 
 
 def transformed_range(tile: Tile, centred: Interval) -> Interval:

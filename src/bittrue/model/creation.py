@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from bittrue.arith import SoftmaxCircuit
 from bittrue.arith.exponent import Method
 from bittrue.cpu import ISAS, choose_isa, convolution_cycles
-from bittrue.errors import require, require_choice
+from bittrue.errors import Error, require, require_choice
 from bittrue.files import PathLike
 from bittrue.images import Preprocess, as_preprocess, read_class_names
 from bittrue.importer import nodes
@@ -29,7 +30,7 @@ from bittrue.quantizer.pipeline import Workshop, quantize_graph
 
 def quantize(
     model: PathLike | onnx.ModelProto,
-    calibration: Any,
+    calibration: Any = None,
     *,
     preprocess: str | Preprocess | None = None,
     classes: PathLike | Sequence[str] | None = None,
@@ -49,7 +50,7 @@ def quantize(
 
     Args:
         calibration: A folder of images or .npy files; an iterable of arrays with a batch axis,
-            or of {input name: array}; or a reader with `get_next()`.
+            or of {input name: array}; or a reader with `get_next()`. A QDQ model needs none.
         preprocess: For images: a preset's name, or a `Preprocess`. It is stored in the model.
         classes: Class names, or a file of them.
         winograd: "auto", "off", or a tile for every eligible layer: "F2", "F4" or "F4i".
@@ -93,13 +94,12 @@ def quantize(
     )
     if names is not None:
         require_class_names(names, source.shapes[source.outputs[0].name])
-    samples = Samples(
-        calibration, preprocess, {port.name: source.shapes[port.name] for port in source.inputs}
-    )
+    shapes = {port.name: source.shapes[port.name] for port in source.inputs}
+    samples = None if calibration is None else Samples(calibration, preprocess, shapes)
 
     def report(stage: str, done: int) -> None:
         if progress is not None:
-            progress(stage, done, samples.total if stage == "calibrating" else None)
+            progress(stage, done, samples.total if samples and stage == "calibrating" else None)
 
     engine = Engine.choose()
     pixels = None if preprocess is None else (preprocess.channel_mean, preprocess.channel_std)
@@ -107,6 +107,13 @@ def quantize(
     # BLAS's own threads spin against every other, and their number would change the sums' order.
     with threadpool_limits(1, "blas"):
         graph, summary = quantize_graph(float_model, samples, pixels, options, shop)
+    if summary.ruin and options.is_lossy:
+        warnings.warn(f"with the options that were given, {summary.ruin}", RuntimeWarning, 2)
+    elif summary.ruin:
+        raise Error(
+            f"{summary.ruin}. Check that the preprocessing is the model's own and that the "
+            "samples are like its real inputs, or name sensitive nodes in keep"
+        )
     metadata = {**source.description, "custom_metadata_map": source.metadata}
     about = About(
         inputs=list(map(_port, source.inputs)),

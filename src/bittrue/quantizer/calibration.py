@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
@@ -11,14 +10,18 @@ from bittrue.arith import TILES
 from bittrue.arith.lanes import Array
 from bittrue.errors import require
 from bittrue.importer.model import FloatModel
-from bittrue.importer.nodes import Conv
-from bittrue.quantizer.needs import Need, required_axis
-from bittrue.quantizer.statistics import Range, TileStatistics, WindowStatistics
+from bittrue.importer.nodes import Constant, Conv, FloatGraph, Select
+from bittrue.quantizer.bounding import find_bounds
+from bittrue.quantizer.channels import required_axis
+from bittrue.quantizer.needs import Need
+from bittrue.quantizer.statistics import Range, TileStatistics, WindowStatistics, is_endless
 
 Sample = Mapping[str, Array]
 
 HOLD_OUT_EVERY = 6
 MOST_HELD_OUT = 16
+NOISE_TRIALS = 4
+NOISE_SIDE = 128
 
 
 @dataclass
@@ -29,6 +32,12 @@ class Calibration:
     fitted: int = 0
     held_out: int = 0
     trials: list[tuple[Sample, Sample]] = field(default_factory=list)  # inputs and float outputs
+
+    def range_of(self, name: str) -> Range:
+        require(
+            name in self.ranges, f"the model gives no scale for {name!r}; supply calibration data"
+        )
+        return self.ranges[name]
 
 
 def calibrate(
@@ -42,18 +51,32 @@ def calibrate(
 ) -> Calibration:
     """`candidates` names the Winograd tiles that each layer may get."""
     graph = model.graph
-    layers = [node for node in graph.nodes if isinstance(node, Conv)]
-    found = Calibration({name: Range(name, need.axis) for name, need in needs.items()}, {}, {})
+    layers = [
+        n
+        for n in graph.nodes
+        if isinstance(n, Conv) and (n.weight_scale is None or n in candidates)
+    ]
+    # A pad of minus infinity is there for a maximum to ignore, so it must not widen any range.
+    masked = {
+        n.outputs[0]: n.inputs[0]
+        for n in graph.nodes
+        if isinstance(n, Select) and is_endless(n.fill)
+    }
+    constants = {node.outputs[0] for node in graph.nodes if isinstance(node, Constant)}
+    watched = [name for name in needs if name not in constants]
+    found = Calibration(
+        {name: Range(name, needs[name].axis) for name in watched if name not in masked}, {}, {}
+    )
     for layer in layers:
         channels, shape = layer.weights.shape[1], graph.shapes[layer.outputs[0]]
         one_row = None not in shape and np.prod(np.array(shape)) == len(layer.weights)
-        found.windows[layer] = WindowStatistics(layer.window, channels, bool(one_row))
+        found.windows[layer] = WindowStatistics(layer.window, channels, layer.groups, bool(one_row))
         for name in candidates.get(layer, ()):
             found.tiles[layer, name] = TileStatistics(
                 layer.window, channels, TILES[name], histograms
             )
 
-    run = model.runner(list(needs))
+    run = model.runner(watched)
     fitted_trials: list[tuple[Sample, Sample]] = []
     with ThreadPoolExecutor(threads) as pool:
         for index, sample in enumerate(samples):
@@ -67,18 +90,52 @@ def calibrate(
             else:
                 found.fitted += 1
                 fitted_trials += [trial] if index < HOLD_OUT_EVERY else []
+                jobs = [pool.submit(_fit_layer, found, tensors, layer) for layer in layers]
                 for name, extremes in found.ranges.items():
                     extremes.add(tensors[name])
-                list(pool.map(partial(_fit_layer, found, tensors), layers))
+                for job in jobs:
+                    job.result()
             advance(index + 1)
     require(found.fitted, "the calibration data holds no sample")
     found.trials = found.trials or fitted_trials
+    found.ranges |= {
+        name: found.ranges[source] for name, source in masked.items() if source in found.ranges
+    }
     return found
+
+
+def without_samples(model: FloatModel, needs: dict[str, Need]) -> Calibration:
+    """For a model that is already quantized. It is judged on noise that fills its inputs' codes."""
+    graph, found = model.graph, Calibration({}, {}, {})
+    require(graph.given, "this model is not quantized already, so it needs calibration data")
+    for name, bound in find_bounds(graph).items():
+        axis, shape = needs[name].axis, graph.shapes[name]
+        found.ranges[name] = Range(name, axis)
+        ends = np.outer(bound, np.ones(shape[axis] or 1))
+        found.ranges[name].add(ends.T if axis == 0 else ends.reshape(2, *[1] * (axis - 1), -1))
+    rng, run = np.random.default_rng(0), model.runner([port.name for port in graph.outputs])
+    limits = {port.name: _first_bound(graph, found, port.name) for port in graph.inputs}
+    for _ in range(NOISE_TRIALS):
+        shapes = {name: [size or NOISE_SIDE for size in graph.shapes[name]] for name in limits}
+        sample = {
+            name: rng.uniform(*limits[name], shapes[name]).astype(np.float32) for name in limits
+        }
+        found.trials.append((sample, run(sample)))
+    model.check_batch(found.trials[0][0])
+    return found
+
+
+def _first_bound(graph: FloatGraph, found: Calibration, name: str) -> tuple[float, float]:
+    """The range of the first tensor from an input on that has one."""
+    for node in graph.nodes:
+        if name not in found.ranges and name in node.inputs:
+            name = node.outputs[0]
+    return found.range_of(name).ends
 
 
 def _fit_layer(found: Calibration, tensors: Mapping[str, Array], layer: Conv) -> None:
     values = tensors[layer.inputs[0]]
-    pixels = np.moveaxis(values, required_axis(layer, values.shape) or 0, -1)
+    pixels = np.moveaxis(values, required_axis(layer, values.ndim) or 0, -1)
     pixels = np.ascontiguousarray(pixels.reshape(-1, *pixels.shape[-2:]))
     found.windows[layer].add(pixels)
     for name in TILES:

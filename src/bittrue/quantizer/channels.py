@@ -1,11 +1,12 @@
-"""Following a tensor's channels through a change of shape."""
+"""Which axis holds each tensor's channels, and how they pass through a change of shape."""
 
 import math
 
 import numpy as np
 
 from bittrue.arith.lanes import Array
-from bittrue.importer.nodes import Shape
+from bittrue.importer import nodes
+from bittrue.importer.nodes import FloatGraph, Node, Shape
 
 
 def carries_channels(before: Shape, old_axis: int, after: Shape, new_axis: int) -> bool:
@@ -26,3 +27,63 @@ def source_channels(before: Shape, old_axis: int, after: Shape, new_axis: int) -
     if left_over or new_channels % (split * old_channels):
         return None
     return np.arange(new_channels) // split % old_channels
+
+
+def required_axis(node: Node, rank: int) -> int | None:
+    """Where a node needs its input's channels, if anywhere."""
+    if isinstance(node, nodes.Conv):
+        return 1 if node.window.rank else rank - 1
+    if isinstance(node, nodes.MaxPool | nodes.AveragePool | nodes.Interpolate | nodes.DepthToSpace):
+        return 1
+    return node.axis if isinstance(node, nodes.Affine | nodes.Function) else None
+
+
+def channel_axes(graph: FloatGraph) -> dict[str, int]:
+    """A layer's output has the layer's axis. Where no layer decides, the first reader does."""
+    shapes, (fixed, wanted) = graph.shapes, _wishes(graph)
+
+    def choose(name: str, *preferred: int | None) -> int:
+        static = [axis for axis, size in enumerate(shapes[name]) if size is not None]
+        return next(a for a in (*preferred, 1, *static[::-1]) if a is not None and a in static)
+
+    axes = {port.name: choose(port.name, wanted.get(port.name)) for port in graph.inputs}
+    for node in graph.nodes:
+        name = node.outputs[0]
+        if isinstance(node, nodes.Foreign | nodes.Constant):
+            axes |= {output: choose(output, wanted.get(output)) for output in node.outputs}
+            continue
+        source = next((n for n in node.inputs if shapes[n] == shapes[name]), node.inputs[0])
+        if isinstance(node, nodes.Reshape):
+            before, after = shapes[source], shapes[name]
+            carried = (
+                a for a in range(len(after)) if carries_channels(before, axes[source], after, a)
+            )
+            axes[name] = choose(name, wanted.get(name), *carried)
+        elif isinstance(node, nodes.Transpose):
+            axes[name] = node.order.index(axes[source])
+        else:
+            axes[name] = choose(name, fixed.get(name), axes[source])
+    return axes
+
+
+def _wishes(graph: FloatGraph) -> tuple[dict[str, int], dict[str, int]]:
+    """The axes that nodes must give their outputs, and those that readers would like."""
+    fixed: dict[str, int] = {}
+    wanted: dict[str, int] = {}
+    results = {port.name for port in graph.outputs}  # and what is only moved on its way to them
+    for node in reversed(graph.nodes):
+        name = node.outputs[0]
+        axis = required_axis(node, len(graph.shapes[name]))
+        if axis is None and name in graph.given:
+            axis = graph.given[name].axis
+        if isinstance(node, nodes.Concat) and name in results:
+            axis = node.axis  # its parts may be of any size, as boxes and scores are
+        if axis is not None:
+            fixed[name] = axis
+        elif isinstance(node, nodes.Reshape | nodes.Transpose) and name in results:
+            results.update(node.inputs)
+        if axis is None and name in wanted and not isinstance(node, nodes.Reshape | nodes.Foreign):
+            axis = node.order[wanted[name]] if isinstance(node, nodes.Transpose) else wanted[name]
+        if axis is not None:
+            wanted |= dict.fromkeys(node.inputs, axis)
+    return fixed, wanted

@@ -29,8 +29,9 @@ def weighted_sum(
     )
     ratios = ratios.clip(-LARGEST_MULTIPLIER, LARGEST_MULTIPLIER)
     _, shift = split_multiplier(np.abs(ratios).max(0))
-    narrow = all(tensor.dtype == "uint8" for tensor in (*inputs, output))
-    shift = (shift - (24 - NARROW_BITS)).clip(1, NARROW_BITS + 1) if narrow else shift.clip(1, 43)
+    # For 8-bit inputs, these shifts keep the sum in 32 bits and let kernels round it in float.
+    narrow, bits = all(t.dtype == "uint8" for t in inputs), 8 * np.dtype(output.dtype).itemsize
+    shift = (shift - (24 - NARROW_BITS)).clip(1, 24 - bits) if narrow else shift.clip(1, 43)
     while True:
         layer = Add(
             name=name,

@@ -15,8 +15,8 @@ PANEL = 32
 CHUNK = 1 << 21  # values at a time, to bound memory
 
 
-def round_nearest(steps: Array) -> Array:
-    return np.asarray(np.rint(steps).clip(-LARGEST_WEIGHT, LARGEST_WEIGHT), np.int8)
+def round_nearest(steps: Array, least: int = -LARGEST_WEIGHT) -> Array:
+    return np.asarray(np.rint(steps).clip(least, LARGEST_WEIGHT), np.int8)
 
 
 def round_with_feedback(steps: Array, moments: Array, operand_steps: Array, rows: int) -> Array:

@@ -1,22 +1,26 @@
 """Measuring an integer graph against float, on the samples that were held out."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bittrue.arith.lanes import Array
 from bittrue.arith.quality import Sqnr
-from bittrue.graph import Graph
 from bittrue.graph.tensor import holds_class_scores
+from bittrue.importer import nodes
+from bittrue.importer.nodes import FloatGraph
 from bittrue.quantizer.calibration import Sample
 
 Runner = Callable[[Sequence[Array]], list[Array]]
 
+FLAT = 1e-4  # scores that differ by less than this share of their size rank nothing
+
 
 @dataclass(frozen=True)
 class Score:
-    decibels: dict[str, float]  # by output
+    decibels: dict[str, float]  # by output, and by part of one that joins several
     agreement: float | None  # of a classifier's top class
 
     @property
@@ -28,13 +32,35 @@ class Score:
         return float(10 ** (-self.worst / 10))
 
 
-def judge(graph: Graph, run: Runner, trials: Sequence[tuple[Sample, Sample]]) -> Score:
-    meters, agreed = {tensor.name: Sqnr() for tensor in graph.outputs}, []
+def judge(source: FloatGraph, run: Runner, trials: Sequence[tuple[Sample, Sample]]) -> Score:
+    meters: defaultdict[str, Sqnr] = defaultdict(Sqnr)
+    agreed = []
     for inputs, expected in trials:
-        results = run([inputs[tensor.name] for tensor in graph.inputs])
-        for tensor, result in zip(graph.outputs, results, strict=True):
-            scores = holds_class_scores(tensor.shape)
-            meters[tensor.name].add(expected[tensor.name], result, centre=scores)
-            agreed += [expected[tensor.name].argmax() == result.argmax()] if scores else []
+        results = run([inputs[port.name] for port in source.inputs])
+        for port, result in zip(source.outputs, results, strict=True):
+            exact = expected[port.name]
+            ranks = (
+                holds_class_scores(source.shapes[port.name])
+                and np.ptp(exact) > FLAT * np.abs(exact).max()
+            )
+            meters[port.name].add(exact, result, centre=bool(ranks))
+            agreed += [exact.argmax() == result.argmax()] if ranks else []
+            for label, part in _parts(source, port.name):
+                meters[label].add(exact[part], result[part])
     decibels = {name: meter.decibels for name, meter in meters.items()}
     return Score(decibels, float(np.mean(agreed)) if agreed else None)
+
+
+def _parts(source: FloatGraph, output: str) -> Iterator[tuple[str, tuple[slice, ...]]]:
+    """What a final Concat joins: a detector's boxes would hide the loss of all its scores."""
+    producers = {node.outputs[0]: node for node in source.nodes}
+    node, axes = producers.get(output), list(range(len(source.shapes[output])))
+    while isinstance(node, nodes.Transpose):
+        axes = list(map(node.order.__getitem__, axes))
+        node = producers.get(node.inputs[0])
+    if isinstance(node, nodes.Concat) and source.shapes[node.outputs[0]][node.axis]:
+        start, axis = 0, axes.index(node.axis)
+        for name in node.inputs:
+            stop = start + (source.shapes[name][node.axis] or 0)
+            yield f"{output}[{start}:{stop}]", (*[slice(None)] * axis, slice(start, stop))
+            start = stop

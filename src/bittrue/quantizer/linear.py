@@ -10,6 +10,7 @@ from bittrue.arith.lanes import Array
 from bittrue.arith.rounding import MULTIPLIER_BITS
 from bittrue.errors import Error
 from bittrue.graph import Linear, Quantization, Tensor
+from bittrue.graph.linear import suits_winograd
 from bittrue.importer.nodes import Conv
 from bittrue.quantizer.options import Options
 from bittrue.quantizer.scales import SMALLEST_SCALE, clamp_for, rescale_for
@@ -39,7 +40,8 @@ def quantize_linear(
     real_bias = node.bias.astype(np.float64)
     if offset.any():
         taps = node.weights.reshape(*node.weights.shape[:2], -1).sum(2, dtype=np.float64)
-        real_bias -= taps @ (offset * source.quantization.scale)
+        shifts = (offset * source.quantization.scale).reshape(node.groups, -1, 1)
+        real_bias -= (taps.reshape(node.groups, -1, taps.shape[1]) @ shifts).ravel()
     narrow = source.dtype == "uint8"
     limit, per_channel = (
         options.largest_sum(32 if narrow else WIDE_SUM_BITS),
@@ -48,10 +50,8 @@ def quantize_linear(
     unit = np.maximum(weights.finest_unit, np.abs(real_bias) * 1.5 / min(limit, 2**31)).clip(
         SMALLEST_SCALE
     )
-    if target.codes is not None:
-        # No output can show a finer unit, and this one lets kernels rescale in float.
-        bits = 8 * np.dtype(target.codes.dtype).itemsize if narrow else 0
-        unit = np.maximum(unit, target.codes.scale * 2.0 ** (bits - MULTIPLIER_BITS) * 1.001)
+    if target.codes is not None and not weights.is_given:
+        unit = np.maximum(unit, _float_form_unit(node, real_bias, target, narrow))
     for _ in range(ATTEMPTS):
         unit, gain = unit if per_channel else np.full_like(unit, unit.max()), None
         if target.residual is not None:
@@ -87,3 +87,16 @@ def quantize_linear(
         clamp=clamp_for(output.quantization, *target.limits),
         **fields,
     )
+
+
+def _float_form_unit(node: Conv, bias: Array, target: Target, narrow: bool) -> Array:
+    """The least unit with which kernels can rescale in float. No output could show a finer one."""
+    assert target.codes is not None
+    bits = 8 * np.dtype(target.codes.dtype).itemsize if narrow else 0
+    saturating = target.codes.scale * 2.0 ** (bits - MULTIPLIER_BITS) * 1.001
+    is_short = node.weights[0].size * 255 * 127 < 2**23 and not suits_winograd(
+        node.window, node.groups
+    )
+    if is_short and narrow and target.residual is None:  # such a sum is a float32 as it is
+        return np.asarray(np.minimum(saturating, np.abs(bias) / 2**23))
+    return np.asarray(saturating)

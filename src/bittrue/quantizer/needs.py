@@ -2,21 +2,30 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from enum import IntEnum
 
 from bittrue.importer import nodes
-from bittrue.importer.nodes import FloatGraph, Node, Shape
-from bittrue.quantizer.channels import carries_channels
+from bittrue.importer.nodes import FloatGraph, Node
+from bittrue.quantizer.channels import carries_channels, channel_axes
+from bittrue.quantizer.options import Options
+
+MOVES = nodes.Reshape | nodes.Transpose | nodes.Concat | nodes.Select | nodes.DepthToSpace
+SUMMING = nodes.Affine | nodes.AveragePool
+
+
+class Width(IntEnum):
+    """Only convolutions are faster on 8 bits, so what none of them will read stays wider."""
+
+    NARROW = 8
+    WIDE = 16
+    SUMS = 32
 
 
 @dataclass(frozen=True)
 class Need:
     axis: int  # of the channels
     per_channel: bool  # whether its channels may have scales of their own
-    terminal: bool  # no layer reads it as 8-bit codes, so it can be as wide as it comes
-
-    @property
-    def takes_sums(self) -> bool:
-        return self.terminal and self.per_channel
+    width: Width
 
 
 def readers_of(graph: FloatGraph) -> defaultdict[str, list[Node]]:
@@ -27,68 +36,49 @@ def readers_of(graph: FloatGraph) -> defaultdict[str, list[Node]]:
     return readers
 
 
-def required_axis(node: Node, shape: Shape) -> int | None:
-    """Where a node needs its input's channels, if anywhere."""
-    if isinstance(node, nodes.Conv):
-        return 1 if node.window.rank else len(shape) - 1
-    if isinstance(node, nodes.MaxPool | nodes.AveragePool):
-        return 1
-    return node.axis if isinstance(node, nodes.Affine) else None
-
-
-def find_needs(graph: FloatGraph) -> dict[str, Need]:
-    readers, axes = readers_of(graph), _channel_axes(graph)
+def find_needs(graph: FloatGraph, options: Options) -> dict[str, Need]:
+    readers, axes = readers_of(graph), channel_axes(graph)
+    kept = {name for node in graph.nodes if options.keeps(node, "int16") for name in node.outputs}
     needs: dict[str, Need] = {}
     order = [port.name for port in graph.inputs] + [n for node in graph.nodes for n in node.outputs]
     for name in reversed(order):
-        asked = [_ask(node, name, graph, axes, needs[node.outputs[0]]) for node in readers[name]]
-        needs[name] = Need(
-            axes[name], all(a.per_channel for a in asked), all(a.terminal for a in asked)
-        )
+        asked = [
+            _ask(node, name, graph, axes[name], needs[node.outputs[0]]) for node in readers[name]
+        ]
+        per_channel = all(need.per_channel for need in asked)
+        width = min((need.width for need in asked), default=Width.SUMS)
+        if options.accumulator_bits and any(isinstance(r, SUMMING) for r in readers[name]):
+            width = Width.NARROW
+        if name in kept or (width is Width.SUMS and not per_channel):
+            width = Width.WIDE
+        needs[name] = Need(axes[name], per_channel, Width.NARROW if name in graph.given else width)
     return needs
 
 
-def _ask(reader: Node, name: str, graph: FloatGraph, axes: dict[str, int], after: Need) -> Need:
-    shape, axis = graph.shapes[name], axes[name]
+def _ask(reader: Node, name: str, graph: FloatGraph, axis: int, after: Need) -> Need:
+    before, shape = graph.shapes[name], graph.shapes[reader.outputs[0]]
     if isinstance(reader, nodes.Foreign):
-        return Need(axis, True, True)
+        return Need(axis, True, Width.SUMS)
     if isinstance(reader, nodes.Reshape):
-        carried = carries_channels(shape, axis, graph.shapes[reader.outputs[0]], after.axis)
-        return Need(axis, carried and after.per_channel, after.terminal)
-    if axis != after.axis:
-        return Need(axis, False, False)
-    if isinstance(reader, nodes.MaxPool):
-        return Need(axis, after.per_channel, False)
-    return Need(axis, True, isinstance(reader, nodes.Softmax))
+        carried = carries_channels(before, axis, shape, after.axis)
+    elif isinstance(reader, nodes.Transpose):
+        carried = reader.order[after.axis] == axis
+    else:
+        carried = axis == after.axis and not isinstance(reader, nodes.DepthToSpace)
+    if isinstance(reader, nodes.Concat):  # it rescales its parts itself, if they must agree
+        return Need(axis, carried, after.width)
+    if isinstance(reader, MOVES):
+        return Need(axis, carried and after.per_channel, after.width)
+    if isinstance(reader, nodes.MaxPool | nodes.Interpolate):
+        return Need(axis, carried and after.per_channel, min(after.width, Width.WIDE))
+    return Need(axis, carried, _operand_width(reader, before != shape, after.width))
 
 
-def _channel_axes(graph: FloatGraph) -> dict[str, int]:
-    """A layer's output has the layer's axis. Where no layer decides, the first reader does."""
-    shapes = graph.shapes
-    wanted: dict[str, int] = {}
-    for node in reversed(graph.nodes):
-        axis = required_axis(node, shapes[node.inputs[0]]) if node.inputs else None
-        if axis is None and isinstance(node, nodes.Affine | nodes.Softmax):
-            axis = wanted.get(node.outputs[0])
-        wanted |= {} if axis is None else dict.fromkeys(node.inputs, axis)
-
-    def choose(name: str, *preferred: int) -> int:
-        fixed = [axis for axis, size in enumerate(shapes[name]) if size is not None]
-        return next(a for a in (wanted.get(name), *preferred, 1, *fixed[::-1]) if a in fixed)
-
-    axes = {port.name: choose(port.name) for port in graph.inputs}
-    for node in graph.nodes:
-        if isinstance(node, nodes.Foreign):
-            axes |= {name: choose(name) for name in node.outputs}
-            continue
-        source, (name,) = node.inputs[0], node.outputs
-        if isinstance(node, nodes.Reshape):
-            before, after = shapes[source], shapes[name]
-            carried = (
-                a for a in range(len(after)) if carries_channels(before, axes[source], after, a)
-            )
-            axes[name] = choose(name, *carried)
-        else:
-            axis = required_axis(node, shapes[source])
-            axes[name] = axes[source] if axis is None else axis
-    return axes
+def _operand_width(reader: Node, is_smaller: bool, after: Width) -> Width:
+    if isinstance(reader, nodes.Conv):
+        return Width.NARROW
+    if isinstance(reader, nodes.Softmax):
+        return Width.SUMS
+    if isinstance(reader, nodes.Function) or (isinstance(reader, nodes.Multiply) and is_smaller):
+        return Width.WIDE
+    return min(after, Width.WIDE)

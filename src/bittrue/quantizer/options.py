@@ -43,6 +43,15 @@ class Options:
             return self.winograd_calibration
         return "max" if self.winograd_scales == "tensor" else None
 
+    @property
+    def is_lossy(self) -> bool:
+        """Whether the user chose something that may cost accuracy, and is not to be overridden."""
+        usual = self.winograd in ("auto", "off") and (self.scales, self.weight_rounding) == (
+            "auto",
+            "feedback",
+        )
+        return not usual or self.accumulator_bits is not None
+
     def largest_sum(self, otherwise: int = 32) -> int:
         return int(2 ** ((self.accumulator_bits or otherwise) - 1) - 1)
 

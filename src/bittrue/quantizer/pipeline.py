@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from bittrue.arith.lanes import Array
+from bittrue.errors import require
 from bittrue.graph import Graph, Linear, Winograd
+from bittrue.importer import nodes
 from bittrue.importer.model import FloatModel
-from bittrue.quantizer import selection
+from bittrue.quantizer import rescue, selection
 from bittrue.quantizer.builder import Recipe
-from bittrue.quantizer.calibration import Sample, calibrate
+from bittrue.quantizer.calibration import Sample, calibrate, without_samples
 from bittrue.quantizer.judge import Runner, Score, judge
-from bittrue.quantizer.needs import find_needs
+from bittrue.quantizer.lowering import build
+from bittrue.quantizer.needs import MOVES, Width, find_needs
 from bittrue.quantizer.options import DIRECT, Options
 from bittrue.quantizer.summary import Summary
 
@@ -27,61 +30,109 @@ class Workshop:
     progress: Callable[[str, int], None]
 
 
+class _Trials:
+    def __init__(self, recipe: Recipe, shop: Workshop) -> None:
+        self.recipe, self._shop, self._scores = recipe, shop, dict[int, Score]()
+
+    def measure(self, choice: selection.Choice, wide: frozenset[str]) -> Score:
+        key = hash((frozenset(pair for pair in choice.items() if pair[1] != DIRECT), wide))
+        if key not in self._scores:
+            self._shop.progress("measuring", len(self._scores))
+            run = self._shop.load(build(self.recipe, choice, wide))
+            self._scores[key] = judge(self.recipe.source, run, self.recipe.seen.trials)
+        return self._scores[key]
+
+    def varied(self, plain: bool = False, **options: object) -> "_Trials":
+        changed = replace(self.recipe.options, **options)  # type: ignore[arg-type]
+        return _Trials(replace(self.recipe, options=changed, plain=plain), self._shop)
+
+
 def quantize_graph(
     model: FloatModel,
-    samples: Iterable[Sample],
+    samples: Iterable[Sample] | None,
     pixels: tuple[Array, Array] | None,
     options: Options,
     shop: Workshop,
 ) -> tuple[Graph, Summary]:
-    source, needs = model.graph, find_needs(model.graph)
+    source = model.graph
+    needs = find_needs(source, options)
     ladders = selection.find_ladders(source, options, shop.cycles)
-    tiles = {
-        layer: [name for name in ladder if name != DIRECT] for layer, ladder in ladders.items()
-    }
-    advance, histograms = partial(shop.progress, "calibrating"), options.tile_strategy is not None
-    seen = calibrate(model, needs, tiles, histograms, samples, advance, shop.threads)
-    recipe, scores = Recipe(source, needs, seen, options, pixels), dict[object, Score]()
-
-    def measure(graph: Graph) -> Score:
-        if graph.operators not in scores:
-            shop.progress("measuring", len(scores))
-            scores[graph.operators] = judge(graph, shop.load(graph), seen.trials)
-        return scores[graph.operators]
-
-    def plain() -> Score:
-        nearest = replace(options, weight_rounding="nearest")
-        graph = replace(recipe, options=nearest, plain=True).build({})
-        return judge(graph, shop.load(graph), seen.trials)
+    if samples is None:
+        require(not ladders or options.winograd == "auto", "Winograd needs calibration data")
+        seen, ladders = without_samples(model, needs), {}
+    else:
+        tiles = {
+            layer: [name for name in ladder if name != DIRECT] for layer, ladder in ladders.items()
+        }
+        advance, histograms = (
+            partial(shop.progress, "calibrating"),
+            options.tile_strategy is not None,
+        )
+        seen = calibrate(model, needs, tiles, histograms, samples, advance, shop.threads)
 
     shop.progress("rounding weights", 0)
-    choice = selection.fastest(ladders)
+    trials = _Trials(Recipe(source, needs, seen, options, pixels), shop)
+    choice, wide = selection.fastest(ladders), frozenset[str]()
+    if (
+        not options.is_lossy
+        and seen.fitted
+        and trials.measure(choice, wide).worst < rescue.POOR_DECIBELS
+    ):
+        wide = rescue.widen(_narrow_tensors(trials.recipe), partial(trials.measure, {}))
     if options.winograd == "auto":
-        choice = selection.guard(ladders, lambda tried: measure(recipe.build(tried)), plain)
-    graph = recipe.build(choice)
-    score = measure(graph)
-    unlimited = None
+        plain = trials.varied(plain=True, weight_rounding="nearest")
+        choice = selection.guard(
+            ladders,
+            lambda tried: trials.measure(tried, wide),
+            lambda: plain.measure({}, frozenset()),
+        )
+    graph, score = build(trials.recipe, choice, wide), trials.measure(choice, wide)
+    summary = _summarize(graph, trials.recipe, score, wide, shop.target)
     if options.accumulator_bits is not None:
-        unlimited = measure(
-            replace(recipe, options=replace(options, accumulator_bits=None)).build(choice)
-        ).decibels
-    layers = {op.name: op for op in graph.operators if isinstance(op, Linear)}
+        unlimited = trials.varied(accumulator_bits=None).measure(choice, wide)
+        summary = replace(
+            summary, accumulator_bits=options.accumulator_bits, unlimited_sqnr=unlimited.decibels
+        )
+    return graph, summary
+
+
+def _narrow_tensors(recipe: Recipe) -> list[str]:
+    """Those that are rounded to 8 bits, in the order of execution."""
+    source, carriers = recipe.source, MOVES | nodes.MaxPool | nodes.Interpolate | nodes.Constant
+    names = [port.name for port in source.inputs]
+    names += [
+        name for node in source.nodes if not isinstance(node, carriers) for name in node.outputs
+    ]
+    return [n for n in names if recipe.needs[n].width is Width.NARROW and n not in source.given]
+
+
+def _summarize(
+    graph: Graph, recipe: Recipe, score: Score, wide: frozenset[str], target: str
+) -> Summary:
+    source, layers = (
+        recipe.source,
+        {op.name: op for op in graph.operators if isinstance(op, Linear)},
+    )
     eligible = (layers[node.name] for node in selection.eligible_layers(source))
-    return graph, Summary(
-        target=shop.target,
-        accumulator_bits=options.accumulator_bits,
-        unlimited_sqnr=unlimited,
-        samples=seen.fitted,
-        held_out=seen.held_out,
+    kept = (
+        name
+        for node in source.nodes
+        if recipe.options.keeps(node, "int16")
+        for name in node.outputs
+    )
+    return Summary(
+        target=target,
+        samples=recipe.seen.fitted,
+        held_out=recipe.seen.held_out,
         sqnr=score.decibels,
         agreement=score.agreement,
         algorithms={
             op.name: op.tile.name if isinstance(op, Winograd) else DIRECT for op in eligible
         },
         weight_bytes=sum(op.weights.size for op in layers.values()),
-        direct_weight_bytes=sum(node.weights.size for node in seen.windows),
-        float_operators=tuple(
-            name for segment in graph.float_segments for name in segment.operators
+        direct_weight_bytes=sum(
+            node.weights.size for node in source.nodes if isinstance(node, nodes.Conv)
         ),
-        wide_tensors=tuple(t.name for t in graph.tensors if t.dtype == "uint16"),
+        float_operators=tuple(name for part in graph.float_segments for name in part.operators),
+        wide_tensors=(*kept, *sorted(wide)),
     )

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from bittrue.arith import split_multiplier
+from bittrue.arith import quantize, split_multiplier
 from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
 from bittrue.graph import Clamp, Quantization, Rescale
 from bittrue.graph.tensor import CodeType
+from bittrue.importer.nodes import GivenCodes
 from bittrue.quantizer.statistics import Peaks, Range
 
 NEGLIGIBLE = 0.05  # of the mean peak; what lies below it adds no doubt
@@ -64,7 +65,38 @@ def sum_codes(unit: Array, axis: int) -> Quantization:
     return Quantization("int32", axis, unit.astype(np.float32), np.zeros(unit.size, np.int32))
 
 
-def clamp_for(codes: Quantization, low: float = -np.inf, high: float = np.inf) -> Clamp:
+def given_codes(given: GivenCodes, axis: int, channels: int) -> Quantization:
+    scale, zero_point = np.resize(given.scale, channels), np.resize(given.zero_point, channels)
+    return Quantization("uint8" if given.bits == 8 else "uint16", axis, scale, zero_point)
+
+
+def constant_codes(values: Array, axis: int) -> tuple[Quantization, Array]:
+    """16 bits that span each channel's values."""
+    planes = np.moveaxis(values, axis, -1)
+    low, high = (
+        extreme(planes.reshape(-1, planes.shape[-1]), 0, initial=0) for extreme in (np.min, np.max)
+    )
+    scale = np.where(high > low, np.maximum((high - low) / 65534, SMALLEST_SCALE), 1).astype(
+        np.float32
+    )
+    zero_point = np.rint(-low / scale).astype(np.int32)
+    codes = quantize(planes, scale, zero_point, np.uint16)
+    return Quantization("uint16", axis, scale, zero_point), np.moveaxis(codes, -1, axis)
+
+
+def carried(codes: Quantization, axis: int, channels: Array) -> Quantization:
+    """The same meaning for these channels, in this order, along another axis."""
+    return Quantization(codes.dtype, axis, codes.scale[channels], codes.zero_point[channels])
+
+
+def same_codes(a: Quantization, b: Quantization) -> bool:
+    alike = (a.dtype, a.axis) == (b.dtype, b.axis) and np.array_equal(a.scale, b.scale)
+    return alike and np.array_equal(a.zero_point, b.zero_point)
+
+
+def clamp_for(
+    codes: Quantization, low: Array | float = -np.inf, high: Array | float = np.inf
+) -> Clamp:
     bounds = (
         np.rint(real / codes.scale.astype(np.float64)) + codes.zero_point for real in (low, high)
     )

@@ -20,14 +20,19 @@ MARGIN = 0.75  # decibels; the held-out samples are few
 
 
 def eligible_layers(graph: FloatGraph) -> list[Conv]:
-    return [node for node in graph.nodes if isinstance(node, Conv) and suits_winograd(node.window)]
+    return [
+        node
+        for node in graph.nodes
+        if isinstance(node, Conv) and suits_winograd(node.window, node.groups)
+    ]
 
 
 def find_ladders(graph: FloatGraph, options: Options, cycles: Cycles) -> dict[Conv, Ladder]:
     """The layers that may use Winograd."""
     ladders = {}
     for layer in eligible_layers(graph):
-        if options.winograd == "off" or options.keeps(layer, DIRECT):
+        keeps_codes = layer.weight_scale is not None and options.winograd == "auto"
+        if keeps_codes or options.winograd == "off" or options.keeps(layer, DIRECT):
             continue
         outputs, inputs = layer.weights.shape[:2]
         sizes = graph.shapes[layer.outputs[0]][2:]

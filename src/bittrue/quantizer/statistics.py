@@ -9,7 +9,7 @@ from bittrue.arith import Tile
 from bittrue.arith.lanes import Array
 from bittrue.errors import require
 from bittrue.graph import Window
-from bittrue.graph.taps import tile_window
+from bittrue.graph.taps import padded_map, tile_window
 from bittrue.quantizer.clipping import Histogram
 
 ROWS_A_SAMPLE = 256  # windows or tiles that one sample adds
@@ -17,6 +17,10 @@ WIDEST_GROUP = 576  # weights whose rounding errors can make up for each other
 WIDEST_TAP_GROUP = 256
 WIDEST_DENSE_GROUP = 128  # where a sample gives one row, and so few correlations are known
 BUFFERED_ROWS = 128
+
+
+def is_endless(value: float) -> bool:
+    return abs(value) > 1e30
 
 
 class Peaks:
@@ -52,6 +56,10 @@ class Range:
         self.above.add(high)
 
     @property
+    def ends(self) -> tuple[float, float]:
+        return -float(self.below.greatest.max()), float(self.above.greatest.max())
+
+    @property
     def width(self) -> float:
         return float(np.mean(self.below.greatest + self.above.greatest))
 
@@ -60,7 +68,7 @@ class Moments:
     """`Σ x xᵀ` for each group of a layer's operands."""
 
     def __init__(self, groups: int, width: int) -> None:
-        self.rows = 0
+        self.rows, self.width = 0, width
         self._sums = np.zeros((groups, width, width), np.float32)
         self._waiting: list[Array] = []
 
@@ -73,8 +81,10 @@ class Moments:
 
     def sums(self) -> Array:
         if self._waiting:
-            for total, rows in zip(self._sums, np.concatenate(self._waiting, 1), strict=True):
-                total += rows.T @ rows
+            rows, count = np.concatenate(self._waiting, 1), max((1 << 16) // self._sums[0].size, 1)
+            for first in range(0, len(rows), count):  # few at a time, to stay in cache
+                part = rows[first : first + count]
+                self._sums[first : first + count] += part.swapaxes(1, 2) @ part
             self._waiting.clear()
         return self._sums
 
@@ -102,7 +112,7 @@ def from_groups(grouped: Array, taps: int, channels: int) -> Array:
 
 def windows(pixels: Array, window: Window, most: int | None, rng: np.random.Generator) -> Array:
     """Some of the windows on a [row, column, channel] map, as [window, tap, channel]."""
-    padded = np.pad(pixels, (*window.padding(pixels.shape[:2]), (0, 0)))
+    padded = padded_map(pixels, window, 0)
     down, across = window.output_sizes(pixels.shape[:2])
     chosen = np.arange(down * across)
     if most is not None and chosen.size > most:
@@ -116,17 +126,26 @@ def windows(pixels: Array, window: Window, most: int | None, rng: np.random.Gene
 class WindowStatistics:
     """The moments of a direct layer's windows."""
 
-    def __init__(self, window: Window, channels: int, one_row: bool) -> None:
-        self.window, taps = window.planar(), math.prod(window.kernel)
+    def __init__(self, window: Window, channels: int, sets: int, one_row: bool) -> None:
+        """A grouped convolution has several `sets` of that many channels."""
+        self.window, self.sets, taps = window.planar(), sets, math.prod(window.kernel)
         self.groups, self.size = split_channels(
             channels, taps, WIDEST_DENSE_GROUP if one_row else WIDEST_GROUP
         )
-        self.moments = Moments(self.groups, taps * self.size)
+        self.moments = Moments(self.groups * sets, taps * self.size)
         self._rng = np.random.default_rng(0)
 
     def add(self, pixels: Array) -> None:
-        rows = windows(pixels, self.window, ROWS_A_SAMPLE, self._rng)
-        self.moments.add(in_groups(rows, self.groups, self.size))
+        most = min(ROWS_A_SAMPLE, 4 * self.moments.width)  # few operands need few rows
+        rows = windows(pixels, self.window, most, self._rng)
+        self.moments.add(
+            self.grouped(np.moveaxis(rows.reshape(*rows.shape[:2], self.sets, -1), 2, 0))
+        )
+
+    def grouped(self, values: Array) -> Array:
+        """[set, ..., tap, channel] as [group, ..., operand]."""
+        parts = in_groups(values, self.groups, self.size)
+        return parts.reshape(-1, *parts.shape[2:])
 
 
 class TileStatistics:

@@ -9,17 +9,19 @@ from typing import Any, Protocol
 import numpy as np
 
 from bittrue.arith import Tile
-from bittrue.arith.bounds import Interval, dot_range
+from bittrue.arith.bounds import Interval
 from bittrue.arith.lanes import Array
 from bittrue.arith.winograd import LARGEST_GAIN, SHRINK_BITS
 from bittrue.graph import Convolution, Linear, Quantization, Winograd
 from bittrue.graph.linear import (
     LARGEST_WEIGHT,
+    grouped_range,
     shrunk_range,
     tap_sum_range,
     tile_sum_range,
     transformed_range,
 )
+from bittrue.importer.nodes import Conv
 from bittrue.quantizer.feedback import round_nearest, round_with_feedback
 from bittrue.quantizer.options import Options
 from bittrue.quantizer.scales import SMALLEST_SCALE, reach
@@ -31,6 +33,7 @@ OUTPUT_CHUNK = 1 << 24  # weights at a time, to bound memory
 class Weights(Protocol):
     operator: type[Linear]
     finest_unit: Array
+    is_given: bool  # whether that unit is a quantized model's own
 
     def round(self, unit: Array) -> tuple[dict[str, Any], Interval]:
         """The operator's own fields, and the range of its products' sum."""
@@ -40,38 +43,53 @@ class DirectWeights:
     operator: type[Linear] = Convolution
 
     def __init__(
-        self, weights: Array, source: Quantization, seen: WindowStatistics, options: Options
+        self, layer: Conv, source: Quantization, seen: WindowStatistics | None, options: Options
     ) -> None:
-        self._shape, self._source, self._seen, self._options = weights.shape, source, seen, options
-        self._weights = weights.reshape(*weights.shape[:2], -1).swapaxes(
-            1, 2
-        )  # [output, tap, input]
-        largest = [np.abs(self._weights[part] * source.scale).max((1, 2)) for part in self._parts()]
-        self.finest_unit: Array = np.concatenate(largest).astype(np.float64) / LARGEST_WEIGHT
+        self._layer, self._source, (outputs, inputs, *_) = layer, source, layer.weights.shape
+        self._seen = seen if options.weight_rounding == "feedback" else None
+        sets = layer.weights.reshape(layer.groups, outputs // layer.groups, inputs, -1)
+        self._weights = sets.swapaxes(2, 3)  # [group, output, tap, input]
+        self._steps = source.scale.reshape(layer.groups, 1, 1, inputs)
+        largest = [
+            np.abs(self._weights[:, part] * self._steps).max((2, 3)) for part in self._parts()
+        ]
+        self.finest_unit: Array = (
+            np.concatenate(largest, 1).ravel().astype(np.float64) / LARGEST_WEIGHT
+        )
+        self.is_given = layer.weight_scale is not None and np.ptp(source.scale) == 0
+        if layer.weight_scale is not None and self.is_given:
+            self.finest_unit, self._seen = layer.weight_scale * np.float64(source.scale[0]), None
 
     def _parts(self) -> list[slice]:
-        count = max(OUTPUT_CHUNK // self._weights[0].size, 1)
-        return [slice(first, first + count) for first in range(0, len(self._weights), count)]
+        count = max(OUTPUT_CHUNK // self._weights[:, 0].size, 1)
+        return [slice(first, first + count) for first in range(0, self._weights.shape[1], count)]
 
     def round(self, unit: Array) -> tuple[dict[str, Any], Interval]:
-        parts = [self._round(self._weights[part], unit[part]) for part in self._parts()]
-        codes = np.ascontiguousarray(np.concatenate(parts).swapaxes(1, 2)).reshape(self._shape)
-        return {"weights": codes}, dot_range(codes, self._source.centred)
+        units = unit.astype(np.float32).reshape(self._layer.groups, -1, 1, 1)
+        parts = [self._round(self._weights[:, part], units[:, part]) for part in self._parts()]
+        codes = np.ascontiguousarray(np.concatenate(parts, 1).swapaxes(2, 3)).reshape(
+            self._layer.weights.shape
+        )
+        return {"weights": codes, "groups": self._layer.groups}, grouped_range(
+            codes, self._source.centred
+        )
 
-    def _round(self, weights: Array, unit: Array) -> Array:
-        seen, (_, taps, channels) = self._seen, weights.shape
-        steps = weights * self._source.scale
-        steps /= unit.astype(np.float32)[:, None, None]
-        if self._options.weight_rounding == "nearest":
-            return round_nearest(steps)
-        sizes = np.broadcast_to(self._source.scale, (taps, channels))
-        steps, sizes = (in_groups(part, seen.groups, seen.size) for part in (steps, sizes))
-        codes = round_with_feedback(steps, seen.moments.sums(), sizes, seen.moments.rows)
-        return from_groups(codes, taps, channels)
+    def _round(self, weights: Array, units: Array) -> Array:
+        seen, (sets, outputs, taps, channels) = self._seen, weights.shape
+        steps = weights * self._steps
+        steps /= units
+        if seen is None:
+            return round_nearest(steps, -128 if self.is_given else -LARGEST_WEIGHT)
+        sizes = seen.grouped(np.broadcast_to(self._steps[:, 0], (sets, taps, channels)))
+        codes = round_with_feedback(
+            seen.grouped(steps), seen.moments.sums(), sizes, seen.moments.rows
+        )
+        return from_groups(codes.reshape(seen.groups, sets, outputs, -1), taps, channels)
 
 
 class WinogradWeights:
     operator: type[Linear] = Winograd
+    is_given = False
 
     def __init__(
         self,

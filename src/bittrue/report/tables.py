@@ -51,8 +51,18 @@ def summary_table(summary: Summary) -> Table:
     algorithms = Counter(summary.algorithms.values()).most_common()
     rows = [
         ("Target", summary.target),
-        ("Samples", f"fitted on {summary.samples}, judged on {judged}"),
+        (
+            "Samples",
+            f"fitted on {summary.samples}, judged on {judged if summary.samples else 'noise'}",
+        ),
         *_fidelity_rows(summary.agreement, summary.sqnr),
+        *(
+            (
+                f"Cost of {summary.accumulator_bits} bits",
+                f"{name}: {wide - summary.sqnr[name]:.1f} dB",
+            )
+            for name, wide in (summary.unlimited_sqnr or {}).items()
+        ),
         ("3x3 layers", ", ".join(f"{count} {name}" for name, count in algorithms)),
         ("Weights", weights),
         ("16-bit tensors", ", ".join(summary.wide_tensors)),

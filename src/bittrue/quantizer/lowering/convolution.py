@@ -1,0 +1,69 @@
+"""Convolutions, and the additions that join their sums."""
+
+import numpy as np
+
+from bittrue.arith.lanes import Array
+from bittrue.graph import Linear, Tensor
+from bittrue.importer import nodes
+from bittrue.quantizer import scales
+from bittrue.quantizer.builder import Builder, is_plain_sum, limits_of
+from bittrue.quantizer.linear import Target, quantize_linear
+from bittrue.quantizer.needs import Width
+from bittrue.quantizer.options import DIRECT
+from bittrue.quantizer.weights import DirectWeights, Weights, WinogradWeights
+
+
+def convolution(b: Builder, node: nodes.Conv) -> None:
+    add_layer(b, node, node, None)
+
+
+def residual_layer(b: Builder, node: nodes.Node) -> nodes.Conv | None:
+    """The convolution whose sums can take in the other side of an addition."""
+    shapes = {b.source.shapes[name] for name in node.inputs}
+    if not is_plain_sum(node) or len(node.inputs) != 2 or len(shapes) != 1:
+        return None
+    layers = [
+        layer
+        for name in node.inputs
+        if isinstance(layer := b.producers.get(name), nodes.Conv)
+        and limits_of(layer) == limits_of(None)
+        and len(b.readers[name]) == 1
+        and not any(name in names for names in (b.ports, b.size_givers, b.source.given))
+        and b.needs[name].axis == b.needs[node.outputs[0]].axis
+        and layer.weight_scale is None
+    ]
+    # The other side is rounded to 8 bits first, so let that be the narrower.
+    return max(
+        layers, key=lambda layer: b.recipe.seen.range_of(layer.outputs[0]).width, default=None
+    )
+
+
+def add_layer(b: Builder, layer: nodes.Conv, last: nodes.Clamped, residual: Tensor | None) -> bool:
+    """Add a convolution that ends with `last`, unless the residual cannot join it."""
+    (source,), (name,), seen = b.operands(layer), last.outputs, b.recipe.seen
+    algorithm = b.algorithms.get(layer, DIRECT) if source.dtype == "uint8" else DIRECT
+    need = b.needs[name]
+    output = None if need.width is Width.SUMS else b.tensor(name, b.calibrated(name))
+
+    def make_output(unit: Array) -> Tensor:
+        return output or b.tensor(name, scales.sum_codes(unit, need.axis))
+
+    def make() -> Linear | None:
+        weights: Weights
+        if algorithm == DIRECT:
+            weights = DirectWeights(layer, source.quantization, seen.windows.get(layer), b.options)
+        else:
+            weights = WinogradWeights(
+                layer.weights, source.quantization, seen.tiles[layer, algorithm], b.options
+            )
+        pixels = b.pixel_codes(layer.inputs[0])
+        offset = np.zeros(1) if pixels is None else pixels[1]
+        target = Target(
+            None if output is None else output.codes, make_output, limits_of(last), residual
+        )
+        return quantize_linear(layer, source, offset, weights, target, b.options)
+
+    operator = b.once((layer, last, algorithm, source, residual, output), make)
+    if operator is not None:
+        b.operators[operator], b.values[name] = None, operator.output
+    return operator is not None
