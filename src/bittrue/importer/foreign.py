@@ -1,21 +1,24 @@
 """Gathering the nodes that stay in float into segments."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import onnx_ir as ir
 
 from bittrue.errors import require
-from bittrue.importer.nodes import Foreign, Node
+from bittrue.importer.nodes import Foreign, Interpolate, Node, Select
 from bittrue.importer.submodel import boundary, submodel
-from bittrue.importer.values import label, name_of, shape_of, with_ancestors
+from bittrue.importer.values import is_auxiliary, label, name_of, shape_of, with_ancestors
 
 
-def is_auxiliary(value: ir.Value) -> bool:
-    """Sizes, indices and masks never leave a segment: each one that needs them computes them."""
-    return value.type is not None and value.type != ir.TensorType(ir.DataType.FLOAT)
+def needs(node: Node) -> tuple[str, ...]:
+    """The tensors that must exist before a node runs."""
+    like = node.like if isinstance(node, Select | Interpolate) else None
+    return (*node.inputs, like) if like else node.inputs
 
 
-def gather_segments(model: ir.Model, steps: Sequence[Node | ir.Node]) -> list[Node]:
+def gather_segments(
+    model: ir.Model, steps: Sequence[Node | ir.Node], reasons: Mapping[ir.Node, str]
+) -> list[Node]:
     """Order the steps so that the ONNX nodes among them form few segments.
 
     While a segment is open, a lowered node goes before it unless it needs the segment's results.
@@ -28,20 +31,22 @@ def gather_segments(model: ir.Model, steps: Sequence[Node | ir.Node]) -> list[No
         late = {name for node in waiting for name in node.outputs}
         if isinstance(step, Node):
             results = {value.name for node in members for value in node.outputs}
-            (waiting if (late | results) & set(step.inputs) else ordered).append(step)
+            (waiting if (late | results) & set(needs(step)) else ordered).append(step)
             continue
         if late & {value.name for value in boundary(_completed(model, [step]))}:
-            ordered += [_segment(model, members), *waiting]
+            ordered += [_segment(model, members, reasons), *waiting]
             members, waiting = [], []
         members.append(step)
-    return [*ordered, _segment(model, members), *waiting] if members else ordered
+    return [*ordered, _segment(model, members, reasons), *waiting] if members else ordered
 
 
 def _completed(model: ir.Model, members: Sequence[ir.Node]) -> list[ir.Node]:
     return with_ancestors(model.graph, members, through=is_auxiliary)
 
 
-def _segment(model: ir.Model, members: Sequence[ir.Node]) -> Foreign:
+def _segment(
+    model: ir.Model, members: Sequence[ir.Node], reasons: Mapping[ir.Node, str]
+) -> Foreign:
     nodes = _completed(model, members)
     inputs = [value for value in boundary(nodes) if value.const_value is None]
     floats = [value for node in members for value in node.outputs if not is_auxiliary(value)]
@@ -58,7 +63,10 @@ def _segment(model: ir.Model, members: Sequence[ir.Node]) -> Foreign:
         inputs=tuple(map(name_of, inputs)),
         outputs=tuple(map(name_of, outputs)),
         onnx=submodel(model, nodes, outputs).SerializeToString(),
-        operators=tuple(map(label, nodes)),
+        operators=tuple(
+            f"{label(node)}: {reasons[node]}" if reasons.get(node) else label(node)
+            for node in nodes
+        ),
     )
 
 

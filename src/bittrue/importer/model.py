@@ -1,6 +1,7 @@
 """An ONNX model, as a float graph and as something to run."""
 
 from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 import onnx
@@ -48,10 +49,15 @@ class FloatModel:
             output_port(self._values[name or ""], shape, inputs[0])
             for name, shape in declared.items()
         )
-        nodes, self._views = lower(model, keep_float)
+        kept = {
+            node
+            for node in model.graph
+            if any(fnmatchcase(name_of(node), pattern) for pattern in keep_float)
+        }
+        nodes, self._views, given = lower(model, kept)
         written = [name for node in nodes for name in node.outputs]
         shapes = {name: self._shape(name) for name in [port.name for port in inputs] + written}
-        nodes = fuse(nodes, [port.name for port in outputs], shapes)
+        nodes = fuse(nodes, [*(port.name for port in outputs), *given], shapes)
         left = [port.name for port in inputs] + [name for node in nodes for name in node.outputs]
         self.graph = FloatGraph(
             inputs=inputs,
@@ -60,26 +66,20 @@ class FloatModel:
             shapes={name: shapes[name] for name in left},
             metadata=dict(model.metadata_props),
             description=_description(model),
+            given=given,
         )
 
     def runner(self, tensors: Sequence[str]) -> Callable[[Mapping[str, NDArray[Any]]], Arrays]:
         """A function from one sample's inputs to these tensors of the graph, in float."""
-        sources = {
-            name: self._views[name].source if name in self._views else name for name in tensors
-        }
-        values = [self._values[name] for name in dict.fromkeys(sources.values())]
+        sources = (source for name in tensors for source in self._sources(name))
+        values = [self._values[name] for name in dict.fromkeys(sources)]
         producers = {value: node for value in values if (node := value.producer()) is not None}
         nodes = with_ancestors(self._model.graph, producers.values())
         evaluate = evaluator(self._model, nodes, list(producers), threads=None) if nodes else None
 
         def run(sample: Mapping[str, NDArray[Any]]) -> Arrays:
             found = {**sample, **(evaluate(sample) if evaluate else {})}
-            return {
-                name: found[name]
-                if name == source
-                else found[source].reshape(self._views[name].shape)
-                for name, source in sources.items()
-            }
+            return {name: self._compute(name, found) for name in tensors}
 
         return run
 
@@ -88,9 +88,21 @@ class FloatModel:
         if self._original is not None:
             require_independent_samples(self._original, self._model, self._batch, sample)
 
+    def _sources(self, name: str) -> list[str]:
+        """The ONNX tensors that this one is, or is computed from."""
+        if name not in self._views:
+            return [name]
+        return [each for source in self._views[name].sources for each in self._sources(source)]
+
+    def _compute(self, name: str, found: Arrays) -> NDArray[Any]:
+        if name not in self._views:
+            return found[name]
+        view = self._views[name]
+        return view.compute(*(self._compute(source, found) for source in view.sources))
+
     def _shape(self, name: str) -> Shape:
         if name in self._views:
-            return tuple(None if size < 0 else size for size in self._views[name].shape)
+            return self._views[name].shape
         return shape_of(self._values[name]) or ()
 
 

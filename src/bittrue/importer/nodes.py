@@ -49,7 +49,8 @@ class Conv(Clamped):
 class Affine(Clamped):
     """`sum(factor * input) + offset` on inputs of one rank: Add, Sub, a lone Relu or BatchNorm.
 
-    A size of 1 broadcasts. Each factor and the offset has one value, or one for each position along `axis`.
+    A size of 1 broadcasts. Each factor and the offset has one value, or one for each position
+    along `axis`.
     """
 
     factors: tuple[Floats, ...]

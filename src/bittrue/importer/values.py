@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from bittrue.importer.nodes import Shape
 
+OF_SIZES = "bittrue.of_sizes"  # in `meta`: the value depends on the inputs' sizes alone
+
 
 def operator_of(node: ir.Node) -> str:
     """The type, with its domain unless that is ONNX's own."""
@@ -41,6 +43,24 @@ def shape_of(value: ir.Value | None) -> Shape | None:
     return tuple(size if isinstance(size, int) and size >= 0 else None for size in value.shape)
 
 
+def dimensions_of(value: ir.Value | None) -> tuple[int | str, ...]:
+    """Once constants are folded, two free sizes have the same symbol only if they are equal."""
+    sizes = () if value is None or value.shape is None else value.shape
+    return tuple(size if isinstance(size, int) else str(size.value) for size in sizes)
+
+
+def symbols_of(value: ir.Value | None) -> list[str]:
+    return [size for size in dimensions_of(value) if isinstance(size, str)]
+
+
+def is_auxiliary(value: ir.Value) -> bool:
+    """Sizes, indices, masks and scalars never leave a float segment: each computes its own."""
+    if value.is_graph_output():
+        return False
+    other_type = value.type is not None and value.type != ir.TensorType(ir.DataType.FLOAT)
+    return other_type or shape_of(value) == () or OF_SIZES in value.meta
+
+
 def is_needed(value: ir.Value) -> bool:
     return bool(value.uses()) or value.is_graph_output()
 
@@ -53,6 +73,10 @@ def reads(node: ir.Node) -> list[ir.Value]:
             inner = (value for each in body.as_graph().all_nodes() for value in each.inputs)
             values += [value for value in inner if value and value.graph is node.graph]
     return list(dict.fromkeys(values))
+
+
+def activations(node: ir.Node) -> list[ir.Value]:
+    return [value for value in reads(node) if value.const_value is None]
 
 
 def with_ancestors(

@@ -14,7 +14,7 @@ SAME: dict[str, Literal["upper", "lower"]] = {"SAME_UPPER": "upper", "SAME_LOWER
 
 def window_of(node: ir.Node) -> Window | None:
     """None unless the node is a convolution or pool with a known kernel on one or two axes."""
-    if operator_of(node) not in {"Conv", *POOLS}:
+    if operator_of(node) not in {"Conv", "ConvTranspose", *POOLS}:
         return None
     weights = shape_of(input_at(node, 1)) or ()
     kernel = tuple(attribute(node, "kernel_shape", weights[2:]))
@@ -42,6 +42,8 @@ def spell_out_pads(node: ir.Node) -> None:
     the longer, and calibration must see what the integer model computes.
     """
     window, shape = window_of(node), shape_of(input_at(node, 0))
+    if operator_of(node) == "ConvTranspose":
+        return  # its SAME means another rule
     if window is None or window.same is None or shape is None or len(shape) != window.rank + 2:
         return
     pairs = zip(shape[2:], window.strides, strict=True)

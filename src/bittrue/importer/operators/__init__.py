@@ -1,0 +1,6 @@
+"""The float graph's form of each supported ONNX operator. To add one, write one function."""
+
+from bittrue.importer.operators import arithmetic, layers, pools, shapes, softmax
+from bittrue.importer.operators.registry import LOWERINGS
+
+__all__ = ["LOWERINGS", "arithmetic", "layers", "pools", "shapes", "softmax"]
