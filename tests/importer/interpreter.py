@@ -165,7 +165,8 @@ def imported(proto, keep_float=(), expected=None, tolerance=1e-4, free_size=11):
     for name, shape in graph.shapes.items():
         assert all(size in (None, n) for size, n in zip(shape, ours[name].shape, strict=True))
         np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-4, atol=1e-4, strict=True)
-    expected = run_session(float_session((expected or proto).SerializeToString(), 1), feeds)
+    session = float_session((expected or proto).SerializeToString(), 1, fuse_qdq=False)
+    expected = run_session(session, feeds)
     assert [port.name for port in graph.outputs] == list(expected)
     for name, array in expected.items():
         rows = array[: len(ours[name])]

@@ -1,47 +1,68 @@
 """Rewriting a model for one sample, and checking that it still computes the same."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx_ir as ir
 from numpy.typing import NDArray
 
-from bittrue.errors import Error, require
-from bittrue.importer.constants import fold_constants, set_target
+from bittrue.errors import Error
+from bittrue.importer.constants import fold_constants, set_second_input
 from bittrue.importer.nodes import Port
 from bittrue.importer.session import Arrays
 from bittrue.importer.submodel import evaluator
-from bittrue.importer.values import constant_of, input_at, label, name_of, operator_of
+from bittrue.importer.trial import TRIAL_SIZES, trial_feeds
+from bittrue.importer.values import constant_of, input_at, label, name_of, operator_of, shape_of
 
 TRIAL_BATCH = 2
 TOLERANCE = 1e-3  # of a tensor's largest value; far above what the order of a sum can change
 WAY_OUT = "bittrue runs each sample by itself, so export the model with a batch of 1"
 
 
-def declared_batch(inputs: Sequence[Port]) -> int | None:
-    """The size of the inputs' first axis, or None if it is free."""
-    fixed = {port.name: port.shape[0] for port in inputs if isinstance(port.shape[0], int)}
-    require(
-        len(set(fixed.values())) <= 1,
-        f"the inputs need the batch as their first axis, but that has the sizes {fixed}",
-    )
-    return next(iter(fixed.values()), None)
+class Sample(NamedTuple):
+    """A model of one sample, with its constants folded."""
+
+    model: ir.Model
+    batch: int | None  # how many of them the original takes; None if that is free
+    original: ir.Model | None  # None where the two are the same
 
 
-def set_batch_to_one(model: ir.Model, batch: int | None) -> None:
+def one_sample(model: ir.Model, inputs: Sequence[Port]) -> Sample:
+    """A fixed first axis that is no batch of independent samples is a part of the one sample."""
+    fixed = {port.shape[0] for port in inputs if isinstance(port.shape[0], int)}
+    if not fixed:
+        return Sample(_with_batch_of_one(model.clone(), None), None, model)  # shares the tensors
+    if len(fixed) == 1 and (batch := fixed.pop()) > 1:
+        with suppress(Error):
+            single = _with_batch_of_one(model.clone(), batch)
+            feeds = trial_feeds(single.graph, TRIAL_SIZES[0])
+            require_independent_samples(model, single, batch, feeds)
+            return Sample(single, batch, model)
+    return Sample(_with_batch_of_one(model, None), 1, None)
+
+
+def _with_batch_of_one(model: ir.Model, batch: int | None) -> ir.Model:
+    """A first size becomes 1 where it is free or the batch's."""
     graph = model.graph
     if batch is not None and batch > 1:
         fold_constants(model)  # exporters write a fixed batch into the targets of Reshapes
         for node in graph:
             target = constant_of(input_at(node, 1)) if operator_of(node) == "Reshape" else None
             if target is not None and target.size and target[0] > 0 and target[0] % batch == 0:
-                set_target(graph, node, np.array([target[0] // batch, *target[1:]]))
-    sizes = {value.shape[0] for value in graph.inputs if value.shape}
+                set_second_input(graph, node, np.array([target[0] // batch, *target[1:]]))
+    sizes = {value.shape[0] for value in graph.inputs if value.shape and _is_batch(value, batch)}
     # Declared shapes inside matter where inference fails, as after a custom operator.
     for value in (*graph.inputs, *(value for node in graph for value in node.outputs)):
         if value.shape and value.shape[0] in sizes:
             value.shape = ir.Shape([1, *value.shape[1:]])
+    fold_constants(model)
+    return model
+
+
+def _is_batch(value: ir.Value, batch: int | None) -> bool:
+    return (shape_of(value) or ())[0] in (None, 0, batch)
 
 
 def require_independent_samples(

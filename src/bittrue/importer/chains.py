@@ -1,6 +1,6 @@
 """Finding the elementwise nodes that together are one function of one tensor."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,7 +73,7 @@ def find_functions(
         for members in reversed(list(regions(last, left.__contains__, places))):
             if all(_is_linear(node) or _is_clamp(node) for node in members):
                 break
-            if _folds_into_layer(members[0]) and _reads_only(members[1:], members[0]):
+            if _folds_into_layer(members[0]):
                 continue
             if function := _function(members, [formulas[node] for node in members]):
                 left -= set(members)
@@ -105,11 +105,6 @@ def _folds_into_layer(node: ir.Node) -> bool:
             return True
         node = producer
     return False
-
-
-def _reads_only(members: Collection[ir.Node], producer: ir.Node) -> bool:
-    inside = {producer, *members}
-    return all(value.producer() in inside for node in members for value in activations(node))
 
 
 def _function(members: Sequence[ir.Node], formulas: Sequence[Formula]) -> Function | None:

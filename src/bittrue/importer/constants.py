@@ -10,63 +10,78 @@ from onnx_ir.passes.common import RemoveUnusedNodesPass
 from bittrue.errors import Error
 from bittrue.importer.inference import infer_outputs
 from bittrue.importer.names import claim, tensor_names
+from bittrue.importer.qdq import carry_scale
+from bittrue.importer.sizes import INTEGERS, Sizes
 from bittrue.importer.submodel import evaluator
+from bittrue.importer.trial import measure_outputs
 from bittrue.importer.values import (
+    OF_SIZES,
+    activations,
     attribute,
     constant_of,
     input_at,
     label,
     name_of,
     operator_of,
-    reads,
     shape_of,
 )
 from bittrue.importer.windows import spell_out_pads
 
-FREE = np.iinfo(np.int64).min + 12345  # stands for a free size; no exporter writes this number
-MOVES_ELEMENTS = {"Gather", "Slice", "Concat", "Squeeze", "Unsqueeze", "Reshape", "Identity"}
+MOVES_ELEMENTS = {"Gather", "Slice", "Split", "Squeeze", "Unsqueeze", "Reshape"}
+ARITHMETIC = {"Add", "Sub", "Mul", "Div"}
 RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
-
-Sizes = dict[ir.Value, NDArray[np.int64]]  # lists of sizes in which some are FREE
 
 
 def fold_constants(model: ir.Model) -> None:
     """Infer shapes and fold in one sweep, since each feeds the other."""
     RemoveUnusedNodesPass()(model)
-    sizes: Sizes = {}
+    sizes = Sizes()
+    for value in model.graph.inputs:
+        sizes.assign(value, shape_of(value) or ())
     for node in list(model.graph):
         try:
-            _pin_target(model.graph, node, sizes)
-            _spell_out_cast(node)
-            spell_out_pads(node)
-            infer_outputs(model, node)
-            results = _evaluate(model, node, sizes)
+            _fold(model, node, sizes)
         except Error as error:
             raise Error(f"{label(node)} is not valid: {error}") from error
-        if results is None:
-            continue
-        if any(_has_free_size(result) for result in results):
-            sizes.update(zip(node.outputs, results, strict=True))
-        else:
-            _replace(model.graph, node, results)
     RemoveUnusedNodesPass()(model)
 
 
-def set_target(graph: ir.Graph, reshape: ir.Node, target: NDArray[np.int64]) -> None:
-    """Give a Reshape a constant of its own, since others may share the one it had."""
-    name = claim(f"{reshape.name}/shape", tensor_names(graph))
-    reshape.replace_input_with(1, _add_constant(graph, name, target))
+def set_second_input(graph: ir.Graph, node: ir.Node, array: NDArray[np.int64]) -> None:
+    """Give a node a constant of its own, since others may share the one it had."""
+    name = claim(f"{node.name}/operand", tensor_names(graph))
+    node.replace_input_with(1, _add_constant(graph, name, array))
 
 
-def _has_free_size(array: NDArray[Any]) -> bool:
-    return array.dtype == np.int64 and bool((array == FREE).any())
+def _fold(model: ir.Model, node: ir.Node, sizes: Sizes) -> None:
+    _spell_out_cast(node)
+    spell_out_pads(node)
+    infer_outputs(model, node)
+    sources = activations(node)
+    results = _evaluate(model, node, sizes)
+    if results is not None and not (sources and any(map(sizes.has_free_size, results))):
+        _replace(model.graph, node, results)
+        return
+    if operator_of(node) in ("Shape", "Size") or (
+        sources and all(OF_SIZES in value.meta for value in sources)
+    ):
+        for value in node.outputs:
+            value.meta[OF_SIZES] = True
+    if results is not None:
+        for value, result in zip(node.outputs, results, strict=True):
+            sizes.lists[value], value.shape = result, ir.Shape(result.shape)
+        return
+    sizes.follow(node)
+    if measure_outputs(model, node):
+        sizes.follow(node)
+    _pin_target(model.graph, node)
 
 
-def _pin_target(graph: ir.Graph, node: ir.Node, sizes: Sizes) -> None:
+def _pin_target(graph: ir.Graph, node: ir.Node) -> None:
     """A Reshape's only free size is all that is left, so -1 says the same."""
-    value = input_at(node, 1)
-    if operator_of(node) == "Reshape" and value in sizes and (sizes[value] < 0).sum() == 1:
-        set_target(graph, node, np.maximum(sizes[value], -1))
+    shape, target = shape_of(node.outputs[0]), input_at(node, 1)
+    computed = operator_of(node) == "Reshape" and constant_of(target) is None
+    if computed and shape is not None and shape.count(None) <= 1 and 0 not in shape:
+        set_second_input(graph, node, np.array([size or -1 for size in shape], np.int64))
 
 
 def _spell_out_cast(node: ir.Node) -> None:
@@ -83,19 +98,21 @@ def _evaluate(model: ir.Model, node: ir.Node, sizes: Sizes) -> list[NDArray[Any]
     operator, first = operator_of(node), input_at(node, 0)
     if operator == "Constant" and "value" in node.attributes:
         return [attribute(node, "value").numpy()]
-    if operator == "Shape" and (shape := shape_of(first)) is not None:
-        part = shape[attribute(node, "start") : attribute(node, "end")]
-        return [np.array([FREE if size is None else size for size in part], np.int64)]
+    if operator == "Shape" and shape_of(first) is not None:
+        return [sizes.encode(sizes.of(first)[attribute(node, "start") : attribute(node, "end")])]
+    if operator in ARITHMETIC and activations(node):
+        result = sizes.arithmetic(node)
+        return None if result is None else [result]
     keeps_values = operator == "Identity" or (
         operator == "Cast" and first is not None and first.dtype == attribute(node, "to")
     )
     if keeps_values and first is not None:
-        known = sizes.get(first, constant_of(first))
+        known = sizes.lists.get(first, constant_of(first))
         return None if known is None else [known]
+    moves = operator in MOVES_ELEMENTS or (operator == "Cast" and attribute(node, "to") in INTEGERS)
     feeds = {}
-    for value in (value for value in reads(node) if value.const_value is None):
-        is_data = operator == "Concat" or (operator in MOVES_ELEMENTS and value is first)
-        known = _sizes_in(value, sizes) if is_data else None
+    for value in activations(node):
+        known = sizes.list_in(value) if operator == "Concat" or (moves and value is first) else None
         if known is None:
             return None
         feeds[name_of(value)] = known
@@ -106,19 +123,10 @@ def _evaluate(model: ir.Model, node: ir.Node, sizes: Sizes) -> list[NDArray[Any]
     return list(evaluator(model, [node], node.outputs, threads=1)(feeds).values())
 
 
-def _sizes_in(value: ir.Value, sizes: Sizes) -> NDArray[np.int64] | None:
-    """What is known of an integer list of known length: possibly nothing else."""
-    if value in sizes:
-        return sizes[value]
-    shape = value.shape
-    if value.dtype != ir.DataType.INT64 or shape is None or len(shape) > 1 or shape.is_dynamic():
-        return None
-    return np.full(shape.numpy(), FREE)
-
-
 def _replace(graph: ir.Graph, node: ir.Node, results: list[NDArray[Any]]) -> None:
     for value, result in zip(node.outputs, results, strict=True):
         constant = _add_constant(graph, name_of(value), result)
+        carry_scale(node, constant)
         value.replace_all_uses_with(constant, replace_graph_outputs=True)
     graph.remove(node, safe=True)
 

@@ -1,6 +1,6 @@
 """Gathering the nodes that stay in float into segments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import onnx_ir as ir
 
@@ -24,6 +24,7 @@ def gather_segments(
     While a segment is open, a lowered node goes before it unless it needs the segment's results.
     The segment closes at the first ONNX node that needs one of those waiting nodes.
     """
+    needed = {name for step in steps if isinstance(step, Node) for name in needs(step)}
     ordered: list[Node] = []
     members: list[ir.Node] = []
     waiting: list[Node] = []
@@ -34,10 +35,10 @@ def gather_segments(
             (waiting if (late | results) & set(needs(step)) else ordered).append(step)
             continue
         if late & {value.name for value in boundary(_completed(model, [step]))}:
-            ordered += [_segment(model, members, reasons), *waiting]
+            ordered += [_segment(model, members, needed, reasons), *waiting]
             members, waiting = [], []
         members.append(step)
-    return [*ordered, _segment(model, members, reasons), *waiting] if members else ordered
+    return [*ordered, _segment(model, members, needed, reasons), *waiting] if members else ordered
 
 
 def _completed(model: ir.Model, members: Sequence[ir.Node]) -> list[ir.Node]:
@@ -45,17 +46,23 @@ def _completed(model: ir.Model, members: Sequence[ir.Node]) -> list[ir.Node]:
 
 
 def _segment(
-    model: ir.Model, members: Sequence[ir.Node], reasons: Mapping[ir.Node, str]
+    model: ir.Model,
+    members: Sequence[ir.Node],
+    needed: Collection[str],
+    reasons: Mapping[ir.Node, str],
 ) -> Foreign:
     nodes = _completed(model, members)
     inputs = [value for value in boundary(nodes) if value.const_value is None]
     floats = [value for node in members for value in node.outputs if not is_auxiliary(value)]
-    outputs = [value for value in floats if value.is_graph_output() or _leaves(value, members)]
+    outputs = [
+        value
+        for value in floats
+        if value.is_graph_output() or value.name in needed or _leaves(value, members)
+    ]
     for value in outputs:
         require(
             value.type is not None and shape_of(value) is not None,
-            f"the shape of {value.name} cannot be inferred; declare it in the model's value_info, "
-            "or keep the nodes that read it in float too",
+            f"the shape of {value.name} cannot be inferred; declare it in the model's value_info",
         )
     return Foreign(
         name=name_of(members[0]),

@@ -18,7 +18,7 @@ UNBOUNDED = (-math.inf, math.inf)
 
 
 def fuse(nodes: Sequence[Node], lasting: Collection[str], shapes: dict[str, Shape]) -> list[Node]:
-    """A node joins its producer if the tensor between them has no other reader and need not last."""
+    """A node joins its producer if nothing else reads the tensor between, and it need not last."""
     readers = Counter([*lasting, *(name for node in nodes for name in needs(node))])
     fused: list[Node] = []
     places: dict[str, int] = {}

@@ -17,6 +17,9 @@ def infer_outputs(model: ir.Model, node: ir.Node) -> None:
     if any(value.type is None for value in reads(node)):
         return
     proto = submodel(model, [node], [], SMALL_CONSTANT)
+    for port, value in ((port, value) for port in proto.graph.input for value in reads(node)):
+        if port.name == value.name and value.shape is not None:
+            ir.serde.serialize_shape_into(port.type, value.shape)  # with its symbols
     try:
         if not node.domain:
             onnx.checker.check_model(proto)

@@ -1,6 +1,7 @@
 """From ONNX nodes to those of the float graph."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import onnx_ir as ir
@@ -14,7 +15,7 @@ from bittrue.importer.names import tensor_names
 from bittrue.importer.nodes import GivenCodes, Node
 from bittrue.importer.operands import Operands, UnsupportedError, View, supported
 from bittrue.importer.operators import LOWERINGS
-from bittrue.importer.values import label, name_of, operator_of
+from bittrue.importer.values import MERGED, label, name_of, operator_of
 
 T = TypeVar("T")
 
@@ -63,6 +64,7 @@ def _lower_node(op: Operands) -> list[Node]:
     operator = operator_of(op.node)
     supported(operator in LOWERINGS, "")
     nodes = LOWERINGS[operator](op)
+    nodes[0] = replace(nodes[0], merged=op.node.meta.get(MERGED, ()))
     return [*op.preceding, *nodes, *op.following]
 
 

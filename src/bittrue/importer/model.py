@@ -9,8 +9,7 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 
 from bittrue.files import PathLike
-from bittrue.importer.batch import declared_batch, require_independent_samples, set_batch_to_one
-from bittrue.importer.constants import fold_constants
+from bittrue.importer.batch import one_sample, require_independent_samples
 from bittrue.importer.fuse import fuse
 from bittrue.importer.lower import lower
 from bittrue.importer.names import name_nodes
@@ -19,7 +18,9 @@ from bittrue.importer.nodes import FloatGraph, Shape
 from bittrue.importer.opset import settle_opset
 from bittrue.importer.ports import declared_shape, input_ports, output_port
 from bittrue.importer.precision import convert_to_float32, require_finite_weights
+from bittrue.importer.qdq import merge_repeated_pairs
 from bittrue.importer.session import Arrays
+from bittrue.importer.shuffles import gather_shuffles
 from bittrue.importer.source import read_model
 from bittrue.importer.submodel import evaluator
 from bittrue.importer.values import name_of, shape_of, with_ancestors
@@ -29,7 +30,7 @@ class FloatModel:
     """Nodes whose names match a pattern in `keep_float` become `Foreign` segments."""
 
     def __init__(self, source: PathLike | onnx.ModelProto, keep_float: Sequence[str] = ()) -> None:
-        model = self._model = read_model(source)
+        model = read_model(source)
         settle_opset(model)
         name_nodes(model.graph)
         self.node_names = tuple(map(name_of, model.graph))
@@ -37,23 +38,23 @@ class FloatModel:
         inputs = input_ports(model.graph)
         declared = {value.name: declared_shape(value) for value in model.graph.outputs}
 
-        self._batch = declared_batch(inputs)
-        self._original = None if self._batch == 1 else model.clone()  # shares the tensors
-        set_batch_to_one(model, self._batch)
-        fold_constants(model)
+        self._model, self._batch, self._original = one_sample(model, inputs)
+        model = self._model
         remove_no_ops(model)
         require_finite_weights(model.graph)
-
-        self._values = ir.convenience.create_value_mapping(model.graph, include_subgraphs=False)
-        outputs = tuple(
-            output_port(self._values[name or ""], shape, inputs[0])
-            for name, shape in declared.items()
-        )
+        merge_repeated_pairs(model)
         kept = {
             node
             for node in model.graph
             if any(fnmatchcase(name_of(node), pattern) for pattern in keep_float)
         }
+        gather_shuffles(model, kept)
+
+        self._values = ir.convenience.create_value_mapping(model.graph, include_subgraphs=False)
+        batch = inputs[0].shape[0] if self._original is not None else 1
+        outputs = tuple(
+            output_port(self._values[name or ""], shape, batch) for name, shape in declared.items()
+        )
         nodes, self._views, given = lower(model, kept)
         written = [name for node in nodes for name in node.outputs]
         shapes = {name: self._shape(name) for name in [port.name for port in inputs] + written}

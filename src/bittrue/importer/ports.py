@@ -31,7 +31,9 @@ def declared_shape(value: ir.Value) -> tuple[int | str | None, ...]:
     )
 
 
-def output_port(value: ir.Value, declared: tuple[int | str | None, ...], first: Port) -> Port:
+def output_port(
+    value: ir.Value, declared: tuple[int | str | None, ...], batch: int | str | None
+) -> Port:
     """The inferred shape, since a declared one can be stale, with its names for free sizes."""
     require(
         value.const_value is None,
@@ -42,9 +44,13 @@ def output_port(value: ir.Value, declared: tuple[int | str | None, ...], first: 
         f"the output {value.name} has the type {value.type}, but only float outputs are "
         "supported; export the model without the step that converts it",
     )
+    require(
+        shape_of(value) != (),
+        f"the output {value.name} has no axes; export the model with keepdims, or without it",
+    )
     shape: list[int | str | None] = list(shape_of(value) or ())
     if shape[:1] == [1]:
-        shape[0] = first.shape[0]
+        shape[0] = batch
     if len(declared) == len(shape):
         pairs = zip(declared, shape, strict=True)
         shape = [

@@ -1,8 +1,9 @@
-"""The scales of weights that a model stores as codes."""
+"""Models that are already quantized: their repeated nodes, and the scales of their weights."""
 
 import numpy as np
 import onnx_ir as ir
 from numpy.typing import ArrayLike
+from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 from bittrue.importer.nodes import Floats
 from bittrue.importer.values import constant_of, input_at, operator_of
@@ -10,6 +11,24 @@ from bittrue.importer.values import constant_of, input_at, operator_of
 SCALE = "bittrue.scale"  # a key in a folded constant's `meta`
 KEEPS_CODES = {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast"}
 SLACK = 1e-3  # of a code: far above float32's rounding
+
+
+def merge_repeated_pairs(model: ir.Model) -> None:
+    """Some tools give each reader a pair of its own, which would hide the tensor's one scale."""
+    seen: dict[object, ir.Value] = {}
+    for node in model.graph:
+        if operator_of(node) in ("QuantizeLinear", "DequantizeLinear"):
+            settings = tuple((name, each.value) for name, each in sorted(node.attributes.items()))
+            key = node.op_type, settings, *map(_identity, node.inputs)
+            (result,) = node.outputs
+            if seen.setdefault(key, result) is not result and not result.is_graph_output():
+                result.replace_all_uses_with(seen[key])
+    RemoveUnusedNodesPass()(model)
+
+
+def _identity(value: ir.Value | None) -> object:
+    array = constant_of(value)
+    return value if array is None else (array.dtype, array.shape, array.tobytes())
 
 
 def stored_scale(value: ir.Value | None) -> Floats | None:

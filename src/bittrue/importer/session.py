@@ -23,13 +23,17 @@ FLOAT_TYPES = {
 
 
 def float_session(
-    model: bytes | PathLike, threads: int | None = None, *, spin: bool = True
+    model: bytes | PathLike, threads: int | None = None, *, spin: bool = True, fuse_qdq: bool = True
 ) -> onnxruntime.InferenceSession:
-    """A CPU session. Without `spin`, its idle threads leave the cores to other code at once."""
+    """A CPU session. Without `spin`, its idle threads leave the cores to other code at once.
+
+    Without `fuse_qdq`, a model that is already quantized runs as written, in float.
+    """
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
     options.intra_op_num_threads = threads or 0
     options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
+    options.add_session_config_entry("session.disable_quant_qdq", str(int(not fuse_qdq)))
     label = "the float model"
     if not isinstance(model, bytes):
         require_onnx_file(model)

@@ -52,7 +52,7 @@ def evaluator(
 ) -> Callable[[Mapping[str, NDArray[Any]]], Arrays]:
     """A function that runs the nodes. ONNX Runtime reads the weights in place, as inputs."""
     proto = submodel(model, nodes, outputs, SMALL_CONSTANT)
-    session = float_session(proto.SerializeToString(), threads, spin=False)
+    session = float_session(proto.SerializeToString(), threads, spin=False, fuse_qdq=False)
     inputs = {port.name for port in proto.graph.input}
     arrays = ((name_of(value), constant_of(value)) for value in boundary(nodes))
     weights = {name: array for name, array in arrays if array is not None}

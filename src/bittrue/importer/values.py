@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bittrue.importer.nodes import Shape
 
 OF_SIZES = "bittrue.of_sizes"  # in `meta`: the value depends on the inputs' sizes alone
+MERGED = "bittrue.merged"  # in a node's `meta`: the names of the nodes that it replaced
 
 
 def operator_of(node: ir.Node) -> str:
