@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from bittrue.images import as_preprocess
+from bittrue.images import Preprocess, as_preprocess
 
 PRESET = "imagenet"
 Tensor = NDArray[np.float32]
 
 
-def tensor(image: Path) -> Tensor:
+def tensor(image: Path, preprocess: str | Preprocess = PRESET) -> Tensor:
     """The float32 NCHW array that each engine gets for this photo."""
-    preprocess = as_preprocess(PRESET)
+    preprocess = as_preprocess(preprocess)
     return preprocess.normalize(preprocess.pixels(image))[None]
 
 

@@ -1,6 +1,8 @@
 """The benchmark's models, and their export from timm to ONNX."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from bittrue.files import replacing
 
@@ -17,18 +19,25 @@ CLASSES = 1000
 
 
 def export(name: str, path: Path) -> None:
-    """Write the pretrained model `name` as ONNX, at opset 17 and batch 1."""
+    """Write the pretrained model `name` as ONNX."""
     import timm
+
+    write_onnx(timm.create_model(SUITE[name], pretrained=True), path)
+
+
+def write_onnx(
+    network: Any, path: Path, side: int = 224, outputs: Sequence[str] = ("logits",)
+) -> None:
+    """Write a PyTorch network of square RGB images, at opset 17 and batch 1."""
     import torch
 
-    network = timm.create_model(SUITE[name], pretrained=True).eval()
     with replacing(path) as partial:
         torch.onnx.export(
-            network,
-            (torch.zeros(1, 3, 224, 224),),
+            network.eval(),
+            (torch.zeros(1, 3, side, side),),
             partial,
             input_names=[INPUT],
-            output_names=["logits"],
+            output_names=list(outputs),
             opset_version=17,
             dynamo=False,
         )

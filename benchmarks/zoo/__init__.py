@@ -1,0 +1,1 @@
+"""Graphs that others wrote, quantized with default options: `python -m benchmarks.zoo`."""
