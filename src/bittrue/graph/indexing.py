@@ -78,7 +78,7 @@ class Sampling(msgspec.Struct, frozen=True, tag=True):
         count = math.floor(exact)
         x = np.arange(count, dtype=np.float64)
         if self.coordinates == "align_corners":
-            return x * (size - 1) / (exact - 1) if count > 1 else x
+            return x * (size - 1) / (count - 1) if count > 1 else x
         if self.coordinates == "asymmetric" or (self.coordinates, count) == (
             "pytorch_half_pixel",
             1,
