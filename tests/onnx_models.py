@@ -61,6 +61,14 @@ class Builder:
         bias, mean = self.normal(2, channels, scale=0.2)
         return self.op("BatchNormalization", x, scale, bias, mean, variance, **options)
 
+    def silu(self, x):
+        return self.op("Mul", x, self.op("Sigmoid", x))
+
+    def pair(self, x, scale, zero_point, **attributes):
+        """QuantizeLinear and DequantizeLinear. The zero point's type is that of the codes."""
+        codes = self.op("QuantizeLinear", x, scale, zero_point, **attributes)
+        return self.op("DequantizeLinear", codes, scale, zero_point, **attributes)
+
     def model(self, *outputs):
         """The outputs get the types and shapes that ONNX infers."""
         ports = [onnx.ValueInfoProto(name=name) for name in outputs]
@@ -90,6 +98,37 @@ def small_resnet(shape=(1, 3, 16, 16), width=8, classes=10, **options):
         x = net.op("Relu", net.op("Add", y, skip))
     x = net.op("Flatten", net.op("GlobalAveragePool", x))
     return net.model(net.dense(x, 2 * width, classes, output="logits"))
+
+
+def one_node(operator, shape, *constants, opset=17, **attributes):
+    """From "x" to "y"."""
+    net = Builder(opset=opset)
+    return net.model(net.op(operator, net.input("x", shape), *constants, output="y", **attributes))
+
+
+def detection_head(sizes=(8, 4), width=8, classes=3, bins=4, batch=1):
+    """As YOLOv8 decodes: from "x" to "y", [batch, 4 box coordinates + classes, anchors]."""
+    net = Builder()
+    x, levels = net.input("x", [batch, width, sizes[0], sizes[0]]), []
+    anchors, strides = [], []
+    for level, size in enumerate(sizes):
+        x = net.silu(net.conv(x, width, width, strides=[2 if level else 1] * 2))
+        maps = (net.conv(x, width, count, (1, 1)) for count in (4 * bins, classes))
+        joined = net.op("Concat", *maps, axis=1)
+        levels.append(net.op("Reshape", joined, [0, 4 * bins + classes, -1]))
+        anchors.append(np.indices((size, size))[::-1].reshape(1, 2, -1) + 0.5)
+        strides.append(np.full((1, size * size), 640 / size))
+    joined, anchors = net.op("Concat", *levels, axis=2), np.concatenate(anchors, 2)
+    box, scores = net.op("Split", joined, [4 * bins, classes], axis=1, output=["box", "scores"])
+    box = net.op("Transpose", net.op("Reshape", box, [0, 4, bins, -1]), perm=[0, 2, 1, 3])
+    box = net.op("Conv", net.op("Softmax", box, axis=1), np.arange(bins * 1.0).reshape(1, -1, 1, 1))
+    box = net.op("Reshape", box, [0, 4, -1])
+    first = net.op("Sub", anchors, net.op("Slice", box, [0], [2], [1]))
+    last = net.op("Add", anchors, net.op("Slice", box, [2], [4], [1]))
+    centre = net.op("Div", net.op("Add", first, last), 2.0)
+    box = net.op("Concat", centre, net.op("Sub", last, first), axis=1)
+    box = net.op("Mul", box, np.concatenate(strides, 1))
+    return net.model(net.op("Concat", box, net.op("Sigmoid", scores), axis=1, output="y"))
 
 
 def random_feeds(model, batch=1, free_size=11, seed=0):

@@ -42,8 +42,28 @@ def test_a_dense_layer_has_its_channels_last(net):
 
 def test_a_tensor_with_another_reader_stays(net):
     y = net.conv("x", 3, 4)
-    graph = imported(net.model(net.op("Add", net.op("Relu", y), y)))
-    assert kinds(graph) == ["Conv", "Affine", "Affine"]
+    graph = imported(net.model(net.op("Relu", y), net.conv(y, 4, 4)))
+    assert kinds(graph) == ["Conv", "Affine", "Conv"]
+
+
+def test_scales_fold_into_a_sum(net):
+    y = net.batch_norm(net.op("Sub", net.conv("x", 3, 3), "x"), 3)
+    assert kinds(imported(net.model(net.op("HardSigmoid", y)))) == ["Conv", "Affine"]
+
+
+@pytest.mark.parametrize(
+    ("pads", "fill", "mode", "folds"),
+    [
+        ([0, 0, 1, 0, 0, 0, 2, 1], 0.0, "constant", True),
+        ([0, 0, 1, 0, 0, 0, 2, 1], 1.0, "constant", False),
+        ([0, 0, 1, 0, 0, 0, 2, 1], 0.0, "reflect", False),
+        ([0, 0, -1, 0, 0, 0, 2, 1], 0.0, "constant", False),
+        ([0, 1, 0, 0, 0, -1, 0, 0], 0.0, "constant", False),
+    ],
+)
+def test_only_zeros_around_the_map_fold_into_a_convolution(net, pads, fill, mode, folds):
+    y = net.op("Relu", net.conv(net.op("Pad", "x", pads, fill, mode=mode), 3, 4))
+    assert kinds(imported(net.model(y))) == ["Select", "Conv"][folds:]
 
 
 def test_an_output_stays(net):

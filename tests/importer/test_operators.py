@@ -7,12 +7,7 @@ import pytest
 from bittrue.errors import Error
 from bittrue.importer.model import FloatModel
 from tests.importer.interpreter import imported, interpret, kinds
-from tests.onnx_models import Builder, small_resnet
-
-
-def one_node(operator, shape, *constants, opset=17, **attributes):
-    net = Builder(opset=opset)
-    return net.model(net.op(operator, net.input("x", shape), *constants, output="y", **attributes))
+from tests.onnx_models import Builder, one_node, small_resnet
 
 
 @pytest.mark.parametrize("opset", range(7, onnx.defs.onnx_opset_version() + 1))
@@ -40,6 +35,65 @@ def test_convolution(sizes, options):
     assert kinds(
         imported(net.model(net.conv(net.input("x", [1, 3, *sizes]), 3, 4, **options)))
     ) == ["Conv"]
+
+
+@pytest.mark.parametrize(("groups", "outputs"), [(2, 6), (4, 4), (4, 8)])
+def test_groups(groups, outputs):
+    weights = Builder().normal(outputs, 4 // groups, 3, 2)
+    (node,) = imported(one_node("Conv", [1, 4, 5, 5], weights, group=groups)).nodes
+    assert node.groups == groups
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.parametrize(
+    ("sizes", "options"),
+    [
+        ((5, 4), {}),
+        (("h", "w"), {"strides": [2, 3], "pads": [1, 0, 3, 2], "output_padding": [1, 2]}),
+        (("h", "w"), {"pads": [3, 0, 0, 3]}),
+        ((5, 4), {"strides": [2, 2], "dilations": [2, 3]}),
+        ((5, 4), {"strides": [2, 2], "output_shape": [10, 7]}),
+        ((5, 4), {"strides": [2, 2], "output_shape": [10, 7], "auto_pad": "SAME_UPPER"}),
+        (("h", "w"), {"strides": [2, 2], "auto_pad": "SAME_UPPER"}),
+        ((5, 4), {"strides": [2, 1], "auto_pad": "SAME_LOWER"}),
+        ((5, 4), {"strides": [4, 4], "auto_pad": "SAME_LOWER"}),
+        ((6,), {"strides": [3], "pads": [1, 2]}),
+    ],
+)
+def test_transposed_convolution(groups, sizes, options):
+    weights = Builder().normal(4, 3, *(3, 2)[: len(sizes)])
+    bias = np.arange(3.0 * groups)
+    model = one_node("ConvTranspose", [1, 4, *sizes], weights, bias, group=groups, **options)
+    (node,) = imported(model).nodes
+    assert node.weights.shape[:2] == (3 * groups, 4 // groups)
+
+
+@pytest.mark.parametrize("operator", ["Add", "Sub", "Mul"])
+@pytest.mark.parametrize("other", [[1, 3, 1, 1], [1, 1, "w"], [1]])
+def test_activations_broadcast(operator, other):
+    net = Builder()
+    y = net.op(operator, net.input("a", other), net.input("b", [1, 3, "h", "w"]))
+    last = "Multiply" if operator == "Mul" else "Affine"
+    assert kinds(imported(net.model(y))) == ["Reshape"] * (len(other) < 4) + [last]
+
+
+@pytest.mark.parametrize("operator", ["Add", "Sub", "Mul", "Div"])
+@pytest.mark.parametrize("shape", [(3, 1, 4), (5, 1), (1, 2, 1, 1, 1)])
+def test_a_constant_that_is_no_channel_vector(operator, shape):
+    constant = np.random.default_rng(0).uniform(1, 2, shape)
+    assert "Constant" in kinds(imported(one_node(operator, [1, 3, 1, 4], constant)))
+
+
+@pytest.mark.parametrize(
+    ("operator", "pool"), [("ReduceMean", "AveragePool"), ("ReduceMax", "MaxPool")]
+)
+@pytest.mark.parametrize("keep", [0, 1])
+@pytest.mark.parametrize(
+    ("shape", "axes"), [([1, 3, "h", 5], [3]), ([1, 3, 4, 5], [-2]), ([1, "h", "w", 3], [1, 2])]
+)
+def test_reduction_over_one_axis_or_with_channels_last(operator, pool, keep, shape, axes):
+    found = kinds(imported(one_node(operator, shape, axes=axes, keepdims=keep)))
+    assert set(found) - {"Reshape", "Transpose"} == {pool}
 
 
 def test_one_dimensional_convolution_without_bias():
@@ -167,6 +221,7 @@ def test_tensor_added_to_itself():
         (one_node("Reshape", [1, 2, 3, 4], [0, 0, -1]), (1, 2, 12)),
         (one_node("Squeeze", [1, 2, 1, 1], opset=11, axes=[2, 3]), (1, 2)),
         (one_node("Unsqueeze", [1, 2, "w"], [2]), (1, 2, 1, -1)),
+        (one_node("Unsqueeze", [1, "h", "w"], [1]), (1, 1, -1, -1)),
     ],
 )
 def test_reshapes(model, target):
@@ -176,29 +231,21 @@ def test_reshapes(model, target):
 @pytest.mark.parametrize(
     ("model", "reason"),
     [
-        (one_node("Conv", [1, 2, 4, 4], np.ones((2, 1, 1, 1)), group=2), "grouped"),
-        (one_node("Conv", [1, 1, 2, 2, 2], np.ones((1, 1, 1, 1, 1))), "not 1-D or 2-D"),
+        (one_node("Conv", [1, 1, 2, 2, 2], np.ones((1, 1, 1, 1, 1))), "not a 1-D or 2-D map"),
         (one_node("MatMul", [1, 2, 2], "x"), "not a constant"),
         (one_node("Gemm", [1, 2], np.ones((1, 3)), transA=1), "transposes"),
-        (one_node("Add", [1, 2, 3], np.ones((2, 3))), "several axes"),
-        (one_node("Add", [1, 1], np.ones(3)), "enlarges"),
-        (one_node("ReduceMean", [1, 2, 3, 4], axes=[1]), "other axes"),
-        (one_node("Unsqueeze", [1, "h", "w"], [1]), "more than one free size"),
+        (one_node("PRelu", [1, 2, 3], np.ones((2, 3))), "several axes"),
+        (one_node("ReduceMax", [1, 2, 3, 4], axes=[1]), "other axes"),
+        (one_node("ReduceMax", [1, 2, "h", "w"], axes=[2]), "that axis is free"),
+        (one_node("Resize", [1, 1, 4, 4], "", [1.0, 1, 2, 2], mode="cubic"), "cubic"),
+        (one_node("Flatten", [1, "h", "w", "d"], axis=2), "several free sizes"),
+        (one_node("Exp", [1, 4]), "too steep"),
     ],
 )
-def test_unsupported_forms_are_named_and_can_stay_in_float(model, reason):
-    node = model.graph.node[0]
-    with pytest.raises(Error, match=rf"{node.op_type} \({node.name}\) where .*{reason}"):
-        FloatModel(model)
-    assert kinds(imported(model, ["*"])) == ["Foreign"]
-
-
-def test_all_unsupported_nodes_are_in_one_message():
-    net = Builder()
-    x = net.op("Tanh", net.op("Erf", net.input("x", [1, 2, 4, 4])))
-    x = net.op("Add", x, net.op("GlobalAveragePool", x))
-    with pytest.raises(Error, match=r"Erf \(Erf0\); Tanh \(Tanh0\); Add \(Add0\) .*broadcasts"):
-        FloatModel(net.model(x))
+def test_a_form_that_stays_in_float_gives_its_reason(model, reason):
+    node, (segment,) = model.graph.node[0], imported(model).nodes
+    assert segment.operators[0].startswith(f"{node.op_type} ({node.name}): ")
+    assert reason in segment.operators[0]
 
 
 def test_training_mode_is_refused():

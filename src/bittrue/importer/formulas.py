@@ -119,7 +119,7 @@ def formula_of(op: Operands) -> Formula:
 
 
 def _line(x: Values, factor: Values, offset: Values, low: Values, high: Values) -> Values:
-    return np.clip(x * factor + offset, low, high)
+    return np.asarray(np.clip(x * factor + offset, low, high))
 
 
 def _columns(*constants: Values | float) -> list[Values]:

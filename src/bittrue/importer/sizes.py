@@ -137,8 +137,11 @@ class Sizes:
         crops = attribute(node, "coordinate_transformation_mode") == "tf_crop_and_resize"
         if scales is None or scales.size != len(axes) or crops:
             return None
-        for axis, scale in zip(axes, scales.tolist(), strict=True):
-            after[axis] = calculate("Mul", before[axis], int(scale)) if scale % 1 == 0 else None
+        for axis, scale in zip(axes, scales, strict=True):
+            if isinstance(size := before[axis], int):
+                after[axis] = int(np.float32(size) * scale)  # as ONNX Runtime, unlike inference
+            else:
+                after[axis] = calculate("Mul", size, int(scale)) if scale % 1 == 0 else None
         return after
 
     def _reshaped(self, node: ir.Node) -> list[Size] | None:

@@ -12,6 +12,8 @@ from bittrue.importer.nodes import Affine, Floats, Multiply, Node
 from bittrue.importer.operands import Operands, Tensor, supported
 from bittrue.importer.operators.registry import lowers
 
+MOST_TERMS = 16
+
 
 def affine(
     op: Operands,
@@ -21,6 +23,7 @@ def affine(
     axis: int | None = None,
     low: float = -math.inf,
     high: float = math.inf,
+    output: Tensor | None = None,
 ) -> Affine:
     with np.errstate(over="ignore"):
         added, *scaled = (
@@ -29,7 +32,12 @@ def affine(
         )
     require(np.isfinite([added, *scaled]).all(), "it scales to infinity; check its parameters")
     return Affine(
-        **op.wiring(*inputs), factors=tuple(scaled), offset=added, axis=axis, low=low, high=high
+        **op.wiring(*inputs, output=output),
+        factors=tuple(scaled),
+        offset=added,
+        axis=axis,
+        low=low,
+        high=high,
     )
 
 
@@ -72,6 +80,7 @@ def bound(op: Operands) -> list[Node]:
 @lowers("Add", "Sub", "Sum", "Mean", "Neg")
 def weighted_sum(op: Operands) -> list[Node]:
     count = len(op.indices)
+    supported(count <= MOST_TERMS, f"it has more than {MOST_TERMS} inputs")
     weights = {"Sub": [1.0, -1.0], "Neg": [-1.0], "Mean": [1 / count] * count}
     terms: dict[Tensor, float] = {}
     constants = []

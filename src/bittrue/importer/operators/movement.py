@@ -1,14 +1,12 @@
 """Operators that join tensors or pick some of their values."""
 
 from collections.abc import Mapping
-from functools import partial
-from operator import itemgetter
 
 import numpy as np
 
 from bittrue.errors import require
 from bittrue.graph.indexing import WHOLE, Cut, Padding, Picks, Rule
-from bittrue.importer.nodes import Concat, DepthToSpace, Node, Select
+from bittrue.importer.nodes import Concat, DepthToSpace, Floats, Node, Select, Shape
 from bittrue.importer.operands import Operands, Tensor, fixed, supported, tensor_of
 from bittrue.importer.operators.registry import lowers
 from bittrue.importer.shuffles import shuffle_order
@@ -19,6 +17,19 @@ OPEN_END = 2**31 - 1  # exporters write this or more for "to the end"
 
 def rules_for(x: Tensor, changed: Mapping[int, Rule]) -> tuple[Rule, ...]:
     return tuple(changed.get(axis, WHOLE) for axis in range(len(x.shape)))
+
+
+def selection(op: Operands, x: Tensor, shape: Shape, rules: Mapping[int, Cut | Picks]) -> Tensor:
+    """A new tensor of some of an input's values."""
+
+    def compute(values: Floats) -> Floats:
+        for axis, rule in rules.items():
+            values = values.take(rule.positions(values.shape[axis]), axis)
+        return values
+
+    result = op.view(x, shape, compute)
+    op.preceding.append(Select(**op.added(x, output=result), rules=rules_for(x, rules)))
+    return result
 
 
 @lowers("Concat")
@@ -95,10 +106,7 @@ def depth_to_space(op: Operands) -> list[Node]:
     require(channels % block**2 == 0, f"{channels} channels do not fill blocks of {block}")
     if op.attribute("mode") == "CRD":
         order = shuffle_order(channels, channels // block**2)
-        shuffled = op.view(x, x.shape, partial(np.take, indices=order, axis=1))
-        rules = rules_for(x, {1: Picks(order)})
-        op.preceding.append(Select(**op.added(x, output=shuffled), rules=rules))
-        x = shuffled
+        x = selection(op, x, x.shape, {1: Picks(order)})
     return [DepthToSpace(**op.wiring(x), block=block)]
 
 
@@ -109,11 +117,9 @@ def space_to_depth(op: Operands) -> list[Node]:
     supported(op.attribute("mode", "DCR") == "DCR", "its mode is not DCR")
     whole = all((size or 0) % block == 0 for size in x.shape[2:])
     require(whole, f"its input {x.shape} does not divide into blocks of {block}")
-    parts = []
-    for row, column in np.ndindex(block, block):
-        index = np.s_[:, :, row::block, column::block]
-        shape = x.shape[:2] + op.output.shape[2:]
-        parts.append(op.view(x, shape, itemgetter(index)))
-        rules = rules_for(x, {2: Cut(row, None, block), 3: Cut(column, None, block)})
-        op.preceding.append(Select(**op.added(x, output=parts[-1]), rules=rules))
+    shape = x.shape[:2] + op.output.shape[2:]
+    parts = [
+        selection(op, x, shape, {2: Cut(row, None, block), 3: Cut(column, None, block)})
+        for row, column in np.ndindex(block, block)
+    ]
     return [Concat(**op.wiring(*parts), axis=1)]
