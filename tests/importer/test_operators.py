@@ -265,6 +265,7 @@ def test_training_mode_is_refused():
         one_node("Conv", [1, 1, 4, 4]),
         one_node("Gemm", [1, 4], np.ones((5, 3))),
         one_node("MaxPool", [1, 1, 4, 4]),
+        one_node("MaxPool", [1, 1, 4], kernel_shape=2),
         one_node("Reshape", [1, 4], [1, 5]),
         one_node("Softmax", [1, 4], opset=9, axis=3),
         one_node("BatchNormalization", [1, 2, 4], *-np.ones((4, 2))),

@@ -16,6 +16,8 @@ def window_of(node: ir.Node) -> Window | None:
     """None unless the node is a convolution or pool with a known kernel on one or two axes."""
     if operator_of(node) not in {"Conv", "ConvTranspose", *POOLS}:
         return None
+    for name in node.attributes.keys() & {"kernel_shape", "strides", "dilations", "pads"}:
+        require(node.attributes[name].type == ir.AttributeType.INTS, f"{name} is not a list")
     weights = shape_of(input_at(node, 1)) or ()
     kernel = tuple(attribute(node, "kernel_shape", weights[2:]))
     rank = len(kernel)
