@@ -73,6 +73,24 @@ def test_channels_are_followed_exactly_where_they_can_be(before, after):
     assert found is None or (found == labels[:, 0]).all()
 
 
+def test_a_first_axis_that_is_no_batch_stays_whole():
+    net = Builder()
+    model = net.model(net.op("Softmax", net.input("x", [3, 4]), axis=0))
+    integer_model = quantized(model)
+    assert [p.shape for p in integer_model.get_inputs() + integer_model.get_outputs()] == [
+        [3, 4]
+    ] * 2
+    assert decibels(model, integer_model) > 40
+
+
+def test_sorted_samples_are_not_judged_by_the_first_alone():
+    net = Builder()
+    model = net.model(net.op("HardSwish", net.input("x", [1, 1]), output="y"))
+    summary = bittrue.quantize(model, np.linspace(-9, 9, 400, dtype=np.float32)[:, None]).summary
+    assert (summary.samples, summary.held_out) == (384, 16)
+    assert 30 < summary.sqnr["y"] < 120
+
+
 def test_memory_does_not_grow_with_the_samples():
     model, peaks = small_resnet((1, 3, 48, 48)), []
     for count in (8, 128, 512):  # the first only warms the caches

@@ -115,9 +115,10 @@ def quantize(
             "samples are like its real inputs, or name sensitive nodes in keep"
         )
     metadata = {**source.description, "custom_metadata_map": source.metadata}
+    has_batch = all(shape[0] == 1 for shape in shapes.values())
     about = About(
-        inputs=list(map(_port, source.inputs)),
-        outputs=list(map(_port, source.outputs)),
+        inputs=[_port(port, has_batch) for port in source.inputs],
+        outputs=[_port(port, has_batch) for port in source.outputs],
         metadata=msgspec.convert(metadata, Metadata, strict=False),
         preprocess=preprocess,
         classes=None if names is None else tuple(map(str, names)),
@@ -127,7 +128,9 @@ def quantize(
     return Model(graph, about, engine)
 
 
-def _port(port: nodes.Port) -> Port:
+def _port(port: nodes.Port, has_batch: bool) -> Port:
     """Any batch size works, so a fixed one is shown as free."""
+    if not has_batch:
+        return Port(port.name, list(port.shape))
     named = [size if isinstance(size, str) else "batch" for size in port.shape[:1]]
     return Port(port.name, [*named, *port.shape[1:]])

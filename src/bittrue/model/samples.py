@@ -10,6 +10,7 @@ from PIL import Image
 
 from bittrue.arith.lanes import Array
 from bittrue.errors import Error, require
+from bittrue.graph import Graph, Tensor
 from bittrue.images import IMAGE_SUFFIXES, Preprocess, find_files
 from bittrue.model.feeds import Shapes, checked_feeds, image_feeds
 
@@ -21,6 +22,8 @@ class Samples:
 
     def __init__(self, calibration: Any, preprocess: Preprocess | None, shapes: Shapes) -> None:
         self._preprocess, self._shapes = preprocess, shapes
+        inputs = tuple(Tensor(name, tuple(shape)) for name, shape in shapes.items())
+        self._ports = Graph(inputs, inputs, ())  # to split batches as the finished model will
         self.total: int | None = None
         self._items: Iterable[Any]
         if isinstance(calibration, str | os.PathLike):
@@ -54,14 +57,11 @@ class Samples:
         return item if isinstance(item, Mapping) else {next(iter(self._shapes)): item}
 
     def _split(self, feeds: Mapping[str, Any]) -> Iterator[dict[str, Array]]:
-        batches = dict(zip(self._shapes, checked_feeds(feeds, self._shapes), strict=True))
-        counts = {len(batch) for batch in batches.values()}
-        require(len(counts) == 1, "its inputs hold different numbers of samples")
-        for index in range(counts.pop()):
+        for parts in self._ports.split(checked_feeds(feeds, self._shapes)):
             # Copies, since a reader may refill its arrays while a sample is held out.
             sample = {
-                name: np.array(batch[index : index + 1], order="C")
-                for name, batch in batches.items()
+                name: np.array(part, order="C")
+                for name, part in zip(self._shapes, parts, strict=True)
             }
             for name, values in sample.items():
                 require(np.isfinite(values).all(), f"{name!r} holds NaN or infinity")

@@ -18,7 +18,7 @@ from bittrue.quantizer.calibration import Calibration
 from bittrue.quantizer.channels import source_channels
 from bittrue.quantizer.curves import Fit, fit_table
 from bittrue.quantizer.elementwise import weighted_sum
-from bittrue.quantizer.needs import Need, Width, readers_of
+from bittrue.quantizer.needs import Need, Width, readers_of, with_copies
 from bittrue.quantizer.options import Options
 
 T = TypeVar("T")
@@ -41,7 +41,8 @@ class Builder:
     def __init__(
         self, recipe: Recipe, algorithms: Mapping[nodes.Conv, str], wide: frozenset[str]
     ) -> None:
-        self.recipe, self.algorithms, self.wide = recipe, algorithms, wide
+        self.recipe, self.algorithms = recipe, algorithms
+        self.wide = with_copies(recipe.source, wide)
         self.source, self.needs, self.options = recipe.source, recipe.needs, recipe.options
         self.readers = readers_of(self.source)
         self.producers = {name: node for node in self.source.nodes for name in node.outputs}
@@ -198,17 +199,25 @@ class Builder:
 
     def pixel_codes(self, name: str) -> tuple[Quantization, Array] | None:
         """Pixels are codes if only convolutions read them: their biases take the offset."""
+        while isinstance(node := self.producers.get(name), nodes.Transpose):
+            (name,) = node.inputs
         pixels, axis = self.recipe.pixels, self.needs[name].axis
         if pixels is None or name in self.producers or self.options.scales != "auto":
             return None
-        direct = all(
-            isinstance(node, nodes.Conv) and node.window.rank and not node.window.spacing
-            for node in self.readers[name]
-        )
         fits = self.source.shapes[name][axis] == pixels[0].size and pixels[0].min() >= 0
-        return (
-            scales.pixel_codes(*pixels, axis) if direct and fits and name not in self.wide else None
-        )
+        return scales.pixel_codes(*pixels, axis) if fits and self._is_convolved(name) else None
+
+    def _is_convolved(self, name: str) -> bool:
+        """Whether a tensor's 8-bit codes go, as they are or transposed, to convolutions alone."""
+
+        def convolves(node: Node) -> bool:
+            if isinstance(node, nodes.Transpose):
+                return node.outputs[0] not in self.ports and self._is_convolved(node.outputs[0])
+            return isinstance(node, nodes.Conv) and node.window.rank > 0 and not node.window.spacing
+
+        need = self.needs[name]
+        as_it_is = need.per_channel and need.width is Width.NARROW and name not in self.wide
+        return as_it_is and all(map(convolves, self.readers[name]))
 
     def _quantized(self, name: str, floats: Tensor) -> Tensor:
         codes, offset = self.pixel_codes(name) or (self.calibrated(name), np.zeros(1, np.float32))

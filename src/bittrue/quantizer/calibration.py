@@ -76,7 +76,7 @@ def calibrate(
                 layer.window, channels, TILES[name], histograms
             )
 
-    run = model.runner(watched)
+    run, rng = model.runner(watched), np.random.default_rng(0)
     fitted_trials: list[tuple[Sample, Sample]] = []
     with ThreadPoolExecutor(threads) as pool:
         for index, sample in enumerate(samples):
@@ -84,10 +84,15 @@ def calibrate(
                 model.check_batch(sample)
             tensors = run(sample)
             trial = sample, {port.name: tensors[port.name] for port in graph.outputs}
-            if index % HOLD_OUT_EVERY == HOLD_OUT_EVERY // 2 and found.held_out < MOST_HELD_OUT:
+            turn, phase = divmod(index, HOLD_OUT_EVERY)
+            offered = phase == HOLD_OUT_EVERY // 2
+            if offered and turn < MOST_HELD_OUT:
                 found.held_out += 1
                 found.trials.append(trial)
             else:
+                # Samples are often sorted by class, so late ones get an equal chance to judge.
+                if offered and (place := rng.integers(turn + 1)) < MOST_HELD_OUT:
+                    tensors, found.trials[place] = run(found.trials[place][0]), trial
                 found.fitted += 1
                 fitted_trials += [trial] if index < HOLD_OUT_EVERY else []
                 jobs = [pool.submit(_fit_layer, found, tensors, layer) for layer in layers]

@@ -15,18 +15,25 @@ def carries_channels(before: Shape, old_axis: int, after: Shape, new_axis: int) 
 
 
 def source_channels(before: Shape, old_axis: int, after: Shape, new_axis: int) -> Array | None:
-    """The old channel of each new one. Free sizes may only follow the channels."""
-    old, new = before[: old_axis + 1], after[: new_axis + 1]
-    if None in old or None in new:
+    """The old channel of each new one. Free sizes must all lie on one side of the channels."""
+    old_channels, new_channels = before[old_axis], after[new_axis]
+    if old_channels is None or new_channels is None:
         return None
-    old_lines, new_lines = (math.prod(size or 1 for size in part) for part in (old, new))
-    old_channels, new_channels = old[-1] or 1, new[-1] or 1
-    split, left_over = divmod(new_lines, old_lines)  # the new lines that one old line becomes
     if old_channels == 1:
         return np.zeros(new_channels, np.int64)
-    if left_over or new_channels % (split * old_channels):
+    # The new lines that one old line becomes, by the lines' count or else by their length.
+    split = _quotient(after[: new_axis + 1], before[: old_axis + 1]) or _quotient(
+        before[old_axis + 1 :], after[new_axis + 1 :]
+    )
+    if not split or new_channels % (split * old_channels):
         return None
     return np.arange(new_channels) // split % old_channels
+
+
+def _quotient(whole: Shape, part: Shape) -> int:
+    """How many times one count of values holds the other; 0 if that is free or not whole."""
+    dividend, divisor = (math.prod(size or 0 for size in shape) for shape in (whole, part))
+    return dividend // divisor if divisor and not dividend % divisor else 0
 
 
 def required_axis(node: Node, rank: int) -> int | None:

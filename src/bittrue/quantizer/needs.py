@@ -1,6 +1,7 @@
 """What each tensor's readers need of it, which is known before any sample is seen."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -10,6 +11,7 @@ from bittrue.quantizer.channels import carries_channels, channel_axes
 from bittrue.quantizer.options import Options
 
 MOVES = nodes.Reshape | nodes.Transpose | nodes.Concat | nodes.Select | nodes.DepthToSpace
+CARRIERS = MOVES | nodes.MaxPool | nodes.Interpolate  # their outputs keep their inputs' codes
 SUMMING = nodes.Affine | nodes.AveragePool
 
 
@@ -36,9 +38,26 @@ def readers_of(graph: FloatGraph) -> defaultdict[str, list[Node]]:
     return readers
 
 
-def find_needs(graph: FloatGraph, options: Options) -> dict[str, Need]:
-    readers, axes = readers_of(graph), channel_axes(graph)
+def with_copies(graph: FloatGraph, names: Iterable[str]) -> frozenset[str]:
+    """These tensors, and those that their codes move on to."""
+    found = set(names)
+    for node in graph.nodes:
+        if isinstance(node, CARRIERS) and found.intersection(node.inputs):
+            found.update(node.outputs)
+    return frozenset(found)
+
+
+def _kept_wide(graph: FloatGraph, options: Options) -> frozenset[str]:
+    """A node that only moves codes has 16 bits if their maker has."""
     kept = {name for node in graph.nodes if options.keeps(node, "int16") for name in node.outputs}
+    for node in reversed(graph.nodes):
+        if isinstance(node, CARRIERS) and node.outputs[0] in kept:
+            kept.update(node.inputs)
+    return with_copies(graph, kept)
+
+
+def find_needs(graph: FloatGraph, options: Options) -> dict[str, Need]:
+    readers, axes, kept = readers_of(graph), channel_axes(graph), _kept_wide(graph, options)
     needs: dict[str, Need] = {}
     order = [port.name for port in graph.inputs] + [n for node in graph.nodes for n in node.outputs]
     for name in reversed(order):
@@ -49,7 +68,7 @@ def find_needs(graph: FloatGraph, options: Options) -> dict[str, Need]:
         width = min((need.width for need in asked), default=Width.SUMS)
         if options.accumulator_bits and any(isinstance(r, SUMMING) for r in readers[name]):
             width = Width.NARROW
-        if name in kept or (width is Width.SUMS and not per_channel):
+        if (width is Width.NARROW and name in kept) or (width is Width.SUMS and not per_channel):
             width = Width.WIDE
         needs[name] = Need(axes[name], per_channel, Width.NARROW if name in graph.given else width)
     return needs

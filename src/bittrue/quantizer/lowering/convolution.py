@@ -31,6 +31,7 @@ def residual_layer(b: Builder, node: nodes.Node) -> nodes.Conv | None:
         and not any(name in names for names in (b.ports, b.size_givers, b.source.given))
         and b.needs[name].axis == b.needs[node.outputs[0]].axis
         and layer.weight_scale is None
+        and not b.options.keeps(layer, "int16")
     ]
     # The other side is rounded to 8 bits first, so let that be the narrower.
     return max(
