@@ -1,5 +1,6 @@
 """ONNX's own node test cases, for the operators that have an integer form."""
 
+import re
 import warnings
 from functools import cache
 from typing import NamedTuple
@@ -18,6 +19,11 @@ TABLES = {
 # ONNX Runtime counts a last window's pads otherwise than onnx's evaluator, and we follow it.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 MANY_ACTIVATIONS = {"Add", "Sub", "Sum", "Mean", "Mul", "Concat"}
+IN_FLOAT = re.compile(
+    r"(pool|convtranspose)_3d|gemm_(transposeA|all|default_matrix)|matmul_(3d|4d|bcast|1d_3d)"
+    r"|_pow(?!_bcast_scalar)|prelu_example|reduce_max|reduce_.*(axes|noop)|cubic|tf_crop|antialias"
+    r"|downsample_sizes_nearest_not_smaller|spacetodepth_crd"
+)
 
 
 class NodeCase(NamedTuple):

@@ -1,17 +1,9 @@
-import re
-
 import numpy as np
 import pytest
 
 from bittrue.importer.model import FloatModel
 from tests.importer.interpreter import interpret, kinds
-from tests.node_cases import node_cases, samples_of
-
-IN_FLOAT = re.compile(
-    r"(pool|convtranspose)_3d|gemm_(transposeA|all|default_matrix)|matmul_(3d|4d|bcast|1d_3d)"
-    r"|_pow(?!_bcast_scalar)|prelu_example|reduce_max|reduce_.*(axes|noop)|cubic|tf_crop|antialias"
-    r"|downsample_sizes_nearest_not_smaller|spacetodepth_crd"
-)
+from tests.node_cases import IN_FLOAT, node_cases, samples_of
 
 
 @pytest.mark.parametrize("case", node_cases(), ids=lambda case: case.name)

@@ -5,8 +5,7 @@ import pytest
 
 import bittrue
 from bittrue.graph import Linear, Table
-from tests.importer.test_node_cases import IN_FLOAT
-from tests.node_cases import node_cases
+from tests.node_cases import IN_FLOAT, node_cases
 
 
 def error_bound(graph, expected):

@@ -10,7 +10,7 @@ from bittrue.graph import Linear
 from tests.onnx_models import Builder, small_resnet
 from tests.qdq_models import in_qdq_form, run_as_written
 from tests.quantized import samples
-from tests.quantizer.blocks import CHANGING_SIZE, ENDINGS, JOINS, KEEPING_SIZE, conv, then
+from tests.quantizer.blocks import CHANGING_SIZE, ENDINGS, JOINS, KEEPING_SIZE, chain, conv, then
 
 BLOCKS = KEEPING_SIZE | CHANGING_SIZE | ENDINGS
 
@@ -63,6 +63,18 @@ def test_scales_and_weights_are_kept_with_or_without_samples(name, signed, per_c
         model = bittrue.quantize(source, calibration, integer_only=True)
         assert_keeps_scales_and_weights(source, model)
         assert_within_two_steps(source, model)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_flipped_code_is_not_taken_for_mixed_samples(seed, tmp_path):
+    path = in_qdq_form(small_resnet(("n", 3, "h", "w"), seed=seed), tmp_path)
+    assert bittrue.quantize(path).summary.sqnr["logits"] > 30
+
+
+@pytest.mark.parametrize("first", ["swapped_sides", "shift", "max_pool"])
+def test_an_input_without_a_scale_takes_its_range_from_the_next_tensor(first, tmp_path):
+    source = onnx.load(in_qdq_form(chain(BLOCKS[first], conv()), tmp_path))
+    assert_within_two_steps(source, bittrue.quantize(source, integer_only=True))
 
 
 def test_a_float_model_needs_samples():

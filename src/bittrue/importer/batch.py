@@ -18,6 +18,7 @@ from bittrue.importer.values import constant_of, input_at, label, name_of, opera
 
 TRIAL_BATCH = 2
 TOLERANCE = 1e-3  # of a tensor's largest value; far above what the order of a sum can change
+QUANTIZED_TOLERANCE = 0.2  # a last bit can flip a code, and later layers spread that
 WAY_OUT = "bittrue runs each sample by itself, so export the model with a batch of 1"
 
 
@@ -72,6 +73,9 @@ def require_independent_samples(
     count = batch or TRIAL_BATCH
     feeds = {name: _variations(array, count) for name, array in sample.items()}
 
+    rounds = any(node.op_type == "QuantizeLinear" for node in single.graph)
+    tolerance = QUANTIZED_TOLERANCE if rounds else TOLERANCE
+
     def differing(values: Sequence[ir.Value]) -> list[ir.Value]:
         originals = ir.convenience.create_value_mapping(original.graph)
         values = [v for v in values if v.producer() and v.name in originals]
@@ -84,11 +88,13 @@ def require_independent_samples(
             together = evaluator(original, list(original.graph), wanted, threads=None)(feeds)
         except Error as error:
             raise Error(f"the model fails on a batch of {count}; {WAY_OUT}. {error}") from error
-        return [value for value in values if not _agree(name_of(value), together, rows)]
+        return [value for value in values if not _agree(name_of(value), together, rows, tolerance)]
 
     if outputs := differing(list(dict.fromkeys(single.graph.outputs))):
         inner = [v for node in single.graph for v in node.outputs if v.dtype == ir.DataType.FLOAT]
-        culprit = differing(inner)[0].producer()
+        if not (suspects := differing(inner)):
+            return  # it was rounding noise, on an output that is all but zero
+        culprit = suspects[0].producer()
         assert culprit is not None
         raise Error(
             f"{label(culprit)} mixes the samples of a batch or moves the batch axis, which "
@@ -104,9 +110,9 @@ def _variations(sample: NDArray[Any], count: int) -> NDArray[np.float32]:
     return np.asarray((1 - share) ** 2 * sample + share * noise, np.float32)
 
 
-def _agree(name: str, together: Arrays, rows: Sequence[Arrays]) -> bool:
+def _agree(name: str, together: Arrays, rows: Sequence[Arrays], tolerance: float) -> bool:
     whole, parts = together[name], np.concatenate([np.atleast_1d(row[name]) for row in rows])
     largest = np.abs(whole[np.isfinite(whole)]).max(initial=0)
     return whole.shape == parts.shape and np.allclose(
-        whole, parts, rtol=0, atol=TOLERANCE * largest, equal_nan=True
+        whole, parts, rtol=0, atol=tolerance * largest, equal_nan=True
     )

@@ -5,13 +5,14 @@ import numpy as np
 from bittrue.arith.lanes import Array
 from bittrue.importer import nodes
 from bittrue.importer.nodes import FloatGraph, Node
+from bittrue.quantizer.needs import MOVES, readers_of
 from bittrue.quantizer.statistics import is_endless
 
 Bound = tuple[float, float]
 
 
 def find_bounds(graph: FloatGraph) -> dict[str, Bound]:
-    """What no value can exceed, wherever that follows from the given scales."""
+    """What no value can or need exceed, wherever that follows from the given scales."""
     bounds: dict[str, Bound] = {}
     for name, given in graph.given.items():
         ends = [(code - given.zero_point) * given.scale for code in (0, 2**given.bits - 1)]
@@ -23,7 +24,23 @@ def find_bounds(graph: FloatGraph) -> dict[str, Bound]:
             if isinstance(node, nodes.Clamped):
                 low, high = np.clip([low, high], node.low, node.high)
             bounds[node.outputs[0]] = min(low, 0), max(high, 0)
+    readers = readers_of(graph)
+    for node in reversed(graph.nodes):
+        after = bounds.get(node.outputs[0])
+        for name in node.inputs:
+            if after and len(readers[name]) == 1 and (before := _useful_inputs(node, after)):
+                bounds.setdefault(name, before)
     return bounds
+
+
+def _useful_inputs(node: Node, after: Bound) -> Bound | None:
+    """Beyond these, the output saturates anyway: as where an input is transposed or normalized."""
+    if isinstance(node, MOVES | nodes.MaxPool):
+        return after
+    if isinstance(node, nodes.Affine) and len(node.inputs) == 1 and node.factors[0].all():
+        ends = (np.array(after)[:, None] - node.offset) / node.factors[0]
+        return float(ends.min(initial=0)), float(ends.max(initial=0))
+    return None
 
 
 def _bound(node: Node, inputs: list[Bound]) -> Bound:
