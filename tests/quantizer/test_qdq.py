@@ -67,8 +67,9 @@ def test_scales_and_weights_are_kept_with_or_without_samples(name, signed, per_c
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_flipped_code_is_not_taken_for_mixed_samples(seed, tmp_path):
-    path = in_qdq_form(small_resnet(("n", 3, "h", "w"), seed=seed), tmp_path)
-    assert bittrue.quantize(path).summary.sqnr["logits"] > 30
+    net = Builder(seed)
+    model = net.model(conv(output="y")(net, conv()(net, net.input("x", ["n", 8, "h", "w"]))))
+    assert bittrue.quantize(in_qdq_form(model, tmp_path)).summary.sqnr["y"] > 30
 
 
 @pytest.mark.parametrize("first", ["swapped_sides", "shift", "max_pool"])
