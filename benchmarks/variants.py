@@ -55,11 +55,12 @@ def softmax_rows() -> Iterator[list[str]]:
     exact = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
     yield ["Method", "Form", "Register bits", "Worst error", "Worst relative error"]
     yield ["---"] * 5
-    for method, form, bits in [
+    circuits: list[tuple[Method, Form, int]] = [
         *product(get_args(Method), get_args(Form), [16]),
         ("chords", "shifted", 12),
         ("chords", "shifted", 8),
-    ]:
+    ]
+    for method, form, bits in circuits:
         error = np.abs(arith.softmax(logits, method, form=form, register_bits=bits) - exact)
         yield [
             f"`{method}`",

@@ -48,20 +48,19 @@ class WideBuilder(Builder):
         )
 
     def table(self, source, dtype=None):
-        if source.dtype != "uint16":
-            source = self.add([source], "uint16")
-        output, shape = (
-            self.like(source, self.shape(source), dtype or self.code_type()),
-            (self.pick(1, 1, source.channels), PIECES),
-        )
-        reach = self.pick(100, 10_000)
+        if source.dtype != "int32":
+            source = self.add([source], "int32")
+        output = self.like(source, self.shape(source), dtype or self.code_type())
+        shape = (self.pick(1, 1, source.channels), PIECES)
         fields = {
-            "width_bits": self.pick(0, 8, 11),
-            "first": int(self.rng.integers(-30, 5)),
-            "slopes": extreme(self.rng, -reach, reach, shape, np.int32),
-            "bases": extreme(self.rng, -reach * 30_000, reach * 30_000, shape, np.int32),
+            "width_bits": self.pick(0, 12, 16),
+            "first": int(self.rng.integers(-PIECES, 1)),
+            "bend_shift": self.pick(22, 31),
+            "bases": extreme(self.rng, -(2**30), 2**30, shape, np.int32),
+            "slopes": extreme(self.rng, -500, 500, shape, np.int32),
+            "bends": extreme(self.rng, -2000, 2000, shape, np.int32),
             "rescale": self.rescale(
-                self.gains(source.channels, code_range(output.dtype)[1] / reach / 60_000)
+                self.gains(source.channels, code_range(output.dtype)[1] / 2**24)
             ),
         }
         return self.append(g.Table, (source,), output, clamp=self.clamp(output), **fields)
@@ -70,7 +69,7 @@ class WideBuilder(Builder):
         maker = self.pick(self.convolution, self.grouped)
         if len(source.shape) == 4 and source.dtype == "uint8":
             maker = self.pick(maker, maker, self.winograd)
-        return self.table(maker(source, dtype="uint16"))
+        return self.table(maker(source, dtype="int32"))
 
     def constant(self, source):
         """Something to broadcast over the source."""

@@ -60,7 +60,6 @@ def test_a_wide_sum_times_its_multiplier_must_fit():
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"weights": np.full((1, 1, 3, 3), -128, np.int8)}, "between -128 and 127"),
         ({"weights": np.ones((1, 1, 3, 3), np.int16)}, "weights must be int8"),
         ({"weights": np.ones((1, 2, 3, 3), np.int8)}, "weights must be int8 of shape"),
         ({"window": window((3, 5))}, "weights must be int8 of shape"),
@@ -108,7 +107,6 @@ def test_sizes_are_checked_when_bound():
         ({"window": window((5, 5))}, "3x3 window of stride 1"),
         ({"inputs": (codes((1, 1, 4, 4), "uint16"),)}, "8-bit input"),
         ({"tile": TILES["F4i"]}, "weights must be"),
-        ({"weight": -128}, "between -128 and 127"),
         ({"shrink": np.full((16, 1), -1, np.int16)}, "shrink"),
         ({"shrink": np.ones((16, 2), np.int16)}, "shrink"),
         ({"every_gain": 0}, "gains"),

@@ -13,8 +13,8 @@ def test_feedback_cuts_the_error_on_unseen_correlated_inputs():
     assert feedback < nearest / 5
 
 
-def test_independent_or_unseen_inputs_round_to_nearest():
-    steps = np.random.default_rng(0).normal(0, 60, (2, 5, 40)).astype(np.float32)
-    moments = np.stack([np.eye(40), np.zeros((40, 40))])
-    codes = round_with_feedback(steps, moments, np.ones((2, 40)), 100)
+def test_independent_unseen_or_overflowing_inputs_round_to_nearest():
+    steps = np.random.default_rng(0).normal(0, 60, (3, 5, 40)).astype(np.float32)
+    moments = np.stack([np.eye(40), np.zeros((40, 40)), np.full((40, 40), np.inf)])
+    codes = round_with_feedback(steps, moments, np.ones((3, 40)), 100)
     np.testing.assert_array_equal(codes, np.rint(steps).clip(-127, 127))

@@ -56,6 +56,12 @@ def test_keep_gives_a_residual_layer_16_bits():
     assert [types[name] for name in integer_model.summary.wide_tensors] == ["uint16"]
 
 
+@pytest.mark.parametrize("name", ["gelu", "softmax"])
+def test_a_narrow_accumulator_does_not_limit_rescales(name):
+    model = chain(MAPS[name], conv())
+    assert decibels(model, quantized(model, accumulator_bits=22)) > 28
+
+
 def test_the_one_tensor_that_ruins_a_model_gets_16_bits():
     model = buried_signal(1000)
     integer_model = quantized(model)

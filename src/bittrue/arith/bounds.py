@@ -57,6 +57,10 @@ class Interval:
         ends = self.low * factor, self.high * factor
         return Interval(np.minimum(*ends), np.maximum(*ends))
 
+    def times(self, other: "Interval") -> "Interval":
+        by_low, by_high = self * other.low, self * other.high
+        return Interval(np.minimum(by_low.low, by_high.low), np.maximum(by_low.high, by_high.high))
+
     def __rshift__(self, shift: int) -> "Interval":
         return Interval(self.low >> shift, self.high >> shift)
 

@@ -77,13 +77,16 @@ def mean_multiplier(multiplier: Lanes, shift: Lanes, count: Lanes) -> tuple[Lane
     return shift_half_up(multiplier * reciprocal, MULTIPLIER_BITS), shift + extra
 
 
-def float_form_is_exact(magnitude: Array, multiplier: Array, shift: Array, bits: int) -> bool:
+def float_form_is_exact(
+    magnitude: Array, multiplier: Array, shift: Array, bits: int, clamps_bits: bool = False
+) -> bool:
     """Whether `fma(float(sum), m, 1.5 * 2^23)` gives `scale`'s codes for sums up to `magnitude`.
 
     A sum must convert to float32 exactly, or saturate whichever way it rounds. The result must
     stay positive, so that its bits are ordered as integers. Past 2^22 they no longer count in
-    ones, so there it must saturate.
+    ones, so there it must saturate. Neither matters where the float's bits are clamped at once.
     """
     real = np.ldexp(multiplier.astype(np.float64), -shift)
     converts = (magnitude <= 2**24) | (real >= 2.0 ** (bits - 24))
-    return bool(np.all(converts & (magnitude * real < (2**23 if bits <= 22 else 2**22))))
+    in_range = magnitude * real < (2**23 if bits <= 22 else 2**22)
+    return bool(np.all(converts & (in_range | (clamps_bits and bits <= 22))))

@@ -70,8 +70,7 @@ class Multiply(Broadcasting):
     @cached_property
     def sums(self) -> Interval:
         a, b = (tensor.quantization.centred for tensor in self.inputs)
-        by_low, by_high = a * b.low, a * b.high
-        return Interval(np.minimum(by_low.low, by_high.low), np.maximum(by_low.high, by_high.high))
+        return a.times(b)
 
     def check(self) -> None:
         self.require_types([ACTIVATIONS] * 2, CODES)

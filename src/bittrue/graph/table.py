@@ -1,4 +1,4 @@
-"""Any smooth function of one value, as straight pieces."""
+"""Any smooth function of one value, as pieces of parabolas."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ import numpy as np
 
 from bittrue.arith.bounds import Interval
 from bittrue.arith.lanes import Array
-from bittrue.arith.pieces import PIECES, piece_of
+from bittrue.arith.pieces import DROPPED_BITS, LARGEST_ARGUMENT, PIECES
 from bittrue.errors import require
 from bittrue.graph.operator import CODES, INT32, Clamp, Operator, Rescale, require_width
 from bittrue.graph.tensor import require_array
@@ -15,7 +15,7 @@ from bittrue.graph.tensor import require_array
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Table(Operator):
-    """`base[i] + slope[i] * t` for the piece `i` that the centred code `t` lies in; then rescale.
+    """`arith.pieces.parabola` of the input, saturated at ±2^20, by its piece; then a rescale.
 
     A piece is `2^width_bits` codes wide. Piece 0 starts `first` pieces from zero, and the outer
     two go on for ever. There is one row of pieces, or one for each channel.
@@ -23,36 +23,41 @@ class Table(Operator):
 
     width_bits: int
     first: int
-    slopes: Array
+    bend_shift: int
     bases: Array
+    slopes: Array
+    bends: Array
     rescale: Rescale
     clamp: Clamp
 
-    def pieces(self, centred: Array) -> Array:
-        return np.asarray(piece_of(centred, self.width_bits, self.first))
+    @cached_property
+    def stages(self) -> dict[str, Interval]:
+        """The range of each value on the way, for each row and piece."""
+        knots = (self.first + np.arange(PIECES + 1)) << self.width_bits
+        knots[[0, -1]] = -LARGEST_ARGUMENT, LARGEST_ARGUMENT
+        knots = knots.clip(-LARGEST_ARGUMENT, LARGEST_ARGUMENT)
+        argument = Interval(knots[:-1], knots[1:])
+        bent = argument * self.bends
+        product = ((bent >> self.bend_shift) + self.slopes).times(argument)
+        return {"bent": bent, "product": product, "value": product + self.bases}
 
     @cached_property
     def sums(self) -> Interval:
-        """A straight piece is at its extremes at its ends."""
-        codes = self.input.quantization.centred
-        knots = (self.first + np.arange(1, PIECES)) << self.width_bits
-        low, high = int(codes.low.min()), int(codes.high.max())
-        ends = np.concatenate([knots - 1, knots, [low, high]]).clip(low, high)
-        values = self.bases[:, self.pieces(ends)] + self.slopes[:, self.pieces(ends)] * ends
-        extremes = (
-            np.broadcast_to(v, self.output.channels) for v in (values.min(1), values.max(1))
-        )
-        return Interval(*extremes)
+        values = self.stages["value"] >> DROPPED_BITS
+        ends = values.low.min(1), values.high.max(1)
+        return Interval(*(np.broadcast_to(end, self.output.channels) for end in ends))
 
     def check(self) -> None:
-        self.require_types([("uint16",)], CODES)
+        self.require_types([("int32",)], CODES)
         self.require_like_output(self.input)
-        require(
-            0 <= self.width_bits <= 16 and abs(self.first) <= 2**14, "its pieces are out of range"
+        in_range = (
+            0 <= self.width_bits <= 24 and -PIECES <= self.first <= 0 <= self.bend_shift <= 31
         )
+        require(in_range, "its pieces are out of range")
         shape = (1 if self.slopes.size == PIECES else self.output.channels, PIECES)
-        require_array("slopes", self.slopes, "int32", shape, *INT32)
-        require_array("bases", self.bases, "int32", shape, *INT32)
+        for name in ("bases", "slopes", "bends"):
+            require_array(name, getattr(self, name), "int32", shape, *INT32)
         self.rescale.check(self.output.channels)
         self.clamp.check(self.output)
-        require_width("a piece's value", self.sums, 32)
+        for stage, values in self.stages.items():
+            require_width(f"stage {stage!r}", values, 32)

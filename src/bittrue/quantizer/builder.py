@@ -106,7 +106,9 @@ class Builder:
             narrow = (
                 need.width is Width.NARROW and name not in self.wide and self.recipe.seen.fitted
             )
-            dtype = "uint8" if narrow and not isinstance(node, nodes.Softmax) else "uint16"
+            # Probabilities get 16 bits, unless those would leave the next sum no room for weights.
+            fine = isinstance(node, nodes.Softmax) and self.options.accumulator_bits is None
+            dtype = "uint8" if narrow and not fine else "uint16"
         per_channel &= need.per_channel and self.options.scales == "auto" and not self.recipe.plain
         limits = (0, 1) if isinstance(node, nodes.Softmax) else limits_of(node)
         seen = self.recipe.seen.range_of(name)
@@ -134,12 +136,7 @@ class Builder:
 
     def table_codes(self, node: nodes.Function, axis: int) -> Quantization:
         fit, channels = self.fit(node), self.source.shapes[node.inputs[0]][axis] or 1
-        return Quantization(
-            "uint16",
-            axis,
-            np.full(channels, fit.scale, np.float32),
-            np.full(channels, fit.zero_point, np.int32),
-        )
+        return scales.sum_codes(np.full(channels, fit.scale), axis)
 
     def floats(self, name: str) -> Tensor:
         value, output = self._value(name, self.needs[name].axis), self.float_tensor(name)
@@ -171,12 +168,11 @@ class Builder:
         return tuple(self.codes(name, axis, sums) for name in node.inputs)
 
     def requantized(self, name: str, value: Tensor, codes: Quantization, purpose: str) -> Tensor:
+        """A rescale sums nothing, so like a layer's own it needs no room in an accumulator."""
         if scales.same_codes(value.quantization, codes):
             return value
         output = self.tensor(name, codes, f":{purpose}")
-        return self.emit(
-            (value, output), lambda: weighted_sum(output.name, self.options, [value], output, [1.0])
-        )
+        return self.emit((value, output), lambda: weighted_sum(output.name, [value], output, [1.0]))
 
     def uniform(self, name: str, value: Tensor) -> Tensor:
         """The tensor with one scale for all of its channels."""

@@ -26,7 +26,9 @@ def round_with_feedback(steps: Array, moments: Array, operand_steps: Array, rows
     for first in range(0, groups, count):
         part = slice(first, first + count)
         size = np.where(operand_steps[part] > 0, operand_steps[part], 1)
-        order, shares = _error_shares(moments[part] / size[:, :, None] / size[:, None, :], rows)
+        known = np.isfinite(moments[part]).all((1, 2), keepdims=True)  # else, round to nearest
+        in_codes = np.where(known, moments[part], 0) / size[:, :, None] / size[:, None, :]
+        order, shares = _error_shares(in_codes, rows)
         group = np.arange(len(order))[:, None]
         wanted = steps[part].swapaxes(1, 2)[group, order]
         codes[part].swapaxes(1, 2)[group, order] = _round_in_order(wanted, shares)

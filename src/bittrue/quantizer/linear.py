@@ -7,10 +7,10 @@ import numpy as np
 
 from bittrue.arith.bounds import Interval
 from bittrue.arith.lanes import Array
+from bittrue.arith.pieces import ARGUMENT_BITS
 from bittrue.arith.rounding import MULTIPLIER_BITS
 from bittrue.errors import Error
 from bittrue.graph import Linear, Quantization, Tensor
-from bittrue.graph.linear import suits_winograd
 from bittrue.importer.nodes import Conv
 from bittrue.quantizer.options import Options
 from bittrue.quantizer.scales import SMALLEST_SCALE, clamp_for, rescale_for
@@ -51,7 +51,12 @@ def quantize_linear(
         SMALLEST_SCALE
     )
     if target.codes is not None and not weights.is_given:
-        unit = np.maximum(unit, _float_form_unit(node, real_bias, target, narrow))
+        worst = weights.worst_sum + np.abs(real_bias)
+        if target.residual is not None:
+            worst += (
+                target.residual.quantization.centred.magnitude * target.residual.quantization.scale
+            )
+        unit = np.maximum(unit, _float_form_unit(target.codes, worst, narrow))
     for _ in range(ATTEMPTS):
         unit, gain = unit if per_channel else np.full_like(unit, unit.max()), None
         if target.residual is not None:
@@ -89,14 +94,8 @@ def quantize_linear(
     )
 
 
-def _float_form_unit(node: Conv, bias: Array, target: Target, narrow: bool) -> Array:
-    """The least unit with which kernels can rescale in float. No output could show a finer one."""
-    assert target.codes is not None
-    bits = 8 * np.dtype(target.codes.dtype).itemsize if narrow else 0
-    saturating = target.codes.scale * 2.0 ** (bits - MULTIPLIER_BITS) * 1.001
-    is_short = node.weights[0].size * 255 * 127 < 2**23 and not suits_winograd(
-        node.window, node.groups
-    )
-    if is_short and narrow and target.residual is None:  # such a sum is a float32 as it is
-        return np.asarray(np.minimum(saturating, np.abs(bias) / 2**23))
-    return np.asarray(saturating)
+def _float_form_unit(output: Quantization, worst_sum: Array, narrow: bool) -> Array:
+    """The least unit with which kernels can rescale in float: each sum is one, or saturates."""
+    bits = {"uint8": 8, "uint16": 16, "int32": ARGUMENT_BITS}[output.dtype] if narrow else 0
+    saturating = output.scale * 2.0 ** (bits - MULTIPLIER_BITS) * 1.001
+    return np.asarray(np.minimum(saturating, worst_sum * 1.25 / 2**MULTIPLIER_BITS))

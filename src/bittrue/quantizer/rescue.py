@@ -4,26 +4,29 @@ from collections.abc import Callable, Sequence
 
 from bittrue.quantizer.judge import Score
 
-POOR_DECIBELS = 15  # below this, the search is worth its time
-WORTHWHILE = 0.25  # the share of the noise that one tensor must account for
-MOST_TENSORS = 8
+POOR_DECIBELS = 17  # below this, the search is worth its time
+WORTHWHILE = 0.12  # the share of the noise that one tensor must account for
 
 
 def widen(candidates: Sequence[str], measure: Callable[[frozenset[str]], Score]) -> frozenset[str]:
-    """The tensors to keep in 16 bits. Each is found by halving the candidates."""
-    wide: frozenset[str] = frozenset()
-    while len(wide) < MOST_TENSORS and (score := measure(wide)).worst < POOR_DECIBELS:
-        suspects = [name for name in candidates if name not in wide]
-        everything = wide.union(suspects)
-        floor = measure(everything).noise
-        if floor > score.noise * (1 - WORTHWHILE):
+    """The tensors to keep in 16 bits: the most harmful first, until the result is not poor."""
+    wide, everything = frozenset[str](), frozenset(candidates)
+    if (score := measure(wide)).worst >= POOR_DECIBELS:
+        return wide
+    floor = measure(everything).noise
+
+    def culprits(suspects: Sequence[str]) -> list[tuple[float, str]]:
+        """With all others wide, a tensor's harm shows even where a second one hides it."""
+        harm = measure(everything.difference(suspects)).noise - floor
+        if not suspects or harm < min(score.noise, 1) * WORTHWHILE:
+            return []
+        half = len(suspects) // 2
+        return (
+            culprits(suspects[:half]) + culprits(suspects[half:]) if half else [(harm, suspects[0])]
+        )
+
+    for _, name in sorted(culprits(candidates), reverse=True):
+        wide |= {name}
+        if measure(wide).worst >= POOR_DECIBELS:
             break
-        # With all others wide, a tensor's harm shows even where a second one hides it.
-        while len(suspects) > 1:
-            halves = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
-            harm = [measure(everything.difference(half)).noise - floor for half in halves]
-            suspects = halves[harm[1] > harm[0]]
-            if max(harm) < score.noise * WORTHWHILE:
-                return wide
-        wide = wide.union(suspects)
     return wide

@@ -11,9 +11,12 @@ from bittrue.importer.nodes import GivenCodes
 from bittrue.quantizer.statistics import Peaks, Range
 
 NEGLIGIBLE = 0.05  # of the mean peak; what lies below it adds no doubt
+USUAL_RARITY = 0.6
 HALF_TRUSTED_DOUBT = 0.4
-HEADROOM = 0.85  # for each unit of doubt
-LEAST_SHARE = 1 / 32  # of the widest channel's range; one below it may just not have been seen
+LEAST_HEADROOM = 1.15
+HEADROOM_A_DOUBT = 1.5
+STRONG_CHANNEL = 0.97  # a quantile; the very widest is often an outlier
+LEAST_SHARE = 1 / 32  # of a strong channel's range, for one that was hardly ever active
 WIDE_HEADROOM = 4  # 16 bits have two to spare
 SMALLEST_SCALE = 1e-30
 LARGEST_MULTIPLIER = 2.0**22  # past this, any sum but zero saturates
@@ -22,18 +25,22 @@ LARGEST_MULTIPLIER = 2.0**22  # past this, any sum but zero saturates
 def reach(peaks: Peaks, per_channel: bool = True) -> Array:
     """The largest value that each channel (the last axis) should be able to hold.
 
-    Clipping costs far more than a coarser step. So the more two halves of the samples disagree
-    about the channels' peaks, the more headroom each gets, and the nearer it moves to the widest.
+    Clipping costs far more than a coarser step. A layer's peaks are in doubt as far as two halves
+    of the samples disagree about them, and a channel's the more so the rarer its own peak was.
+    With doubt it gets more headroom, and moves toward the range of the layer's strong channels.
     """
     seen = np.maximum(peaks.greatest, SMALLEST_SCALE)
     widest = seen.max(-1, keepdims=True)
     if not per_channel:
         return np.asarray(np.broadcast_to(widest, seen.shape))
     even, odd = (half + NEGLIGIBLE * seen.mean(-1, keepdims=True) for half in peaks.halves)
-    doubt = np.sqrt(np.mean(np.log(even / odd) ** 2))
+    rarity = 1 - peaks.mean / seen * (1 - 1 / peaks.samples)  # one sample shows nothing as usual
+    doubt = np.sqrt(np.mean(np.log(even / odd) ** 2)) * rarity / USUAL_RARITY
     trust = 1 / (1 + (doubt / HALF_TRUSTED_DOUBT) ** 2)
-    share = np.maximum(seen / widest, LEAST_SHARE) ** trust * (1 + HEADROOM * doubt)
-    return np.asarray(widest * np.minimum(share, 1))
+    strong = np.quantile(seen, STRONG_CHANNEL, axis=-1, keepdims=True)
+    own = np.maximum(seen, strong * LEAST_SHARE * rarity**8)
+    own = np.maximum(own, own**trust * strong ** (1 - trust))
+    return np.asarray(np.minimum(own * (LEAST_HEADROOM + HEADROOM_A_DOUBT * doubt), widest))
 
 
 def activation_codes(

@@ -59,7 +59,7 @@ def guard(
     if not ladders or score.worst >= AMPLE_DECIBELS + MARGIN:
         return choice
     direct = measure({})
-    floor = min(AMPLE_DECIBELS, max(direct.worst - ALLOWED_LOSS, plain().worst)) + MARGIN
+    floor = min(AMPLE_DECIBELS + MARGIN, max(direct.worst - ALLOWED_LOSS, plain().worst + MARGIN))
     allowed, noise, added = 10 ** (-floor / 10), score.noise, dict[tuple[Conv, str], float]()
     if allowed <= direct.noise:
         return {}

@@ -24,16 +24,22 @@ def is_endless(value: float) -> bool:
 
 
 class Peaks:
-    """Each channel's largest value, in the even samples and in the odd ones."""
+    """Each channel's largest value, in the even samples and in the odd ones, and its mean."""
 
     def __init__(self) -> None:
         self.samples = 0
         self.halves: list[Array] = [np.zeros(1), np.zeros(1)]
+        self._sum: Array = np.zeros(1)
 
     def add(self, peaks: Array) -> None:
         half = self.samples % 2
         self.halves[half] = np.maximum(self.halves[half], peaks)
+        self._sum = self._sum + np.maximum(peaks, 0)
         self.samples += 1
+
+    @property
+    def mean(self) -> Array:
+        return self._sum / self.samples
 
     @property
     def greatest(self) -> Array:
@@ -84,7 +90,8 @@ class Moments:
             rows, count = np.concatenate(self._waiting, 1), max((1 << 16) // self._sums[0].size, 1)
             for first in range(0, len(rows), count):  # few at a time, to stay in cache
                 part = rows[first : first + count]
-                self._sums[first : first + count] += part.swapaxes(1, 2) @ part
+                with np.errstate(over="ignore", invalid="ignore"):  # rounding checks for that
+                    self._sums[first : first + count] += part.swapaxes(1, 2) @ part
             self._waiting.clear()
         return self._sums
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from bittrue.arith import Tile
 from bittrue.arith.bounds import Interval
+from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
 from bittrue.arith.winograd import LARGEST_GAIN, SHRINK_BITS
 from bittrue.graph import Convolution, Linear, Quantization, Winograd
@@ -33,6 +34,7 @@ OUTPUT_CHUNK = 1 << 24  # weights at a time, to bound memory
 class Weights(Protocol):
     operator: type[Linear]
     finest_unit: Array
+    worst_sum: Array  # about the largest real value that the products can sum to
     is_given: bool  # whether that unit is a quantized model's own
 
     def round(self, unit: Array) -> tuple[dict[str, Any], Interval]:
@@ -50,12 +52,11 @@ class DirectWeights:
         sets = layer.weights.reshape(layer.groups, outputs // layer.groups, inputs, -1)
         self._weights = sets.swapaxes(2, 3)  # [group, output, tap, input]
         self._steps = source.scale.reshape(layer.groups, 1, 1, inputs)
-        largest = [
-            np.abs(self._weights[:, part] * self._steps).max((2, 3)) for part in self._parts()
-        ]
-        self.finest_unit: Array = (
-            np.concatenate(largest, 1).ravel().astype(np.float64) / LARGEST_WEIGHT
-        )
+        sizes = (np.abs(self._weights[:, part] * self._steps) for part in self._parts())
+        totals = np.concatenate([(size.max((2, 3)), size.sum((2, 3))) for size in sizes], 2)
+        largest, summed = totals.reshape(2, -1).astype(np.float64)
+        self.finest_unit: Array = largest / LARGEST_WEIGHT
+        self.worst_sum: Array = summed * code_range(source.dtype)[1]
         self.is_given = layer.weight_scale is not None and np.ptp(source.scale) == 0
         if layer.weight_scale is not None and self.is_given:
             self.finest_unit, self._seen = layer.weight_scale * np.float64(source.scale[0]), None
@@ -118,11 +119,8 @@ class WinogradWeights:
             self._tap_unit[:] = self._tap_unit.max()
         # The largest gains that the worst sum allows, as far as it is known before rounding.
         spans: Array = np.array([np.abs(tap).sum(1) for tap in self._weights], np.float64) * 128
-        worst = (
-            tile_sum_range(seen.tile, Interval(-spans, spans)).magnitude
-            * 1.02
-            / options.largest_sum()
-        )
+        self.worst_sum: Array = tile_sum_range(seen.tile, Interval(-spans, spans)).magnitude
+        worst = self.worst_sum * 1.02 / options.largest_sum()
         self.finest_unit: Array = np.maximum(
             self._tap_unit.max(0) / (LARGEST_GAIN if self._per_tap else 1), worst
         )

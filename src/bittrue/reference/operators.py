@@ -6,7 +6,7 @@ import numpy as np
 
 from bittrue import graph
 from bittrue.arith import codes as conversions
-from bittrue.arith import rounding
+from bittrue.arith import pieces, rounding
 from bittrue.arith.lanes import Array
 from bittrue.errors import require
 from bittrue.graph.taps import window_taps
@@ -42,9 +42,11 @@ def multiply(layer: graph.Multiply, arithmetic: Arithmetic, a: Array, b: Array) 
 
 
 def table(layer: graph.Table, arithmetic: Arithmetic, codes: Array) -> LayerTrace:
-    values = centred(layer.input, codes)
-    entries = layer.input.along_channels(np.arange(len(layer.slopes))), layer.pieces(values)
-    return _rescaled(layer, arithmetic, layer.bases[entries] + layer.slopes[entries] * values)
+    argument = codes.astype(np.int64).clip(-pieces.LARGEST_ARGUMENT, pieces.LARGEST_ARGUMENT)
+    rows = layer.input.along_channels(np.arange(len(layer.slopes)))
+    entry = rows, pieces.piece_of(argument, layer.width_bits, layer.first)
+    coefficients = layer.bases[entry], layer.slopes[entry], layer.bends[entry]
+    return _rescaled(layer, arithmetic, pieces.parabola(argument, *coefficients, layer.bend_shift))
 
 
 def _rescaled(

@@ -6,7 +6,7 @@ from functools import partial
 
 from bittrue.arith import rounding
 from bittrue.arith.codes import code_range
-from bittrue.arith.pieces import PIECES, piece_of
+from bittrue.arith.pieces import PIECES, parabola, piece_of
 from bittrue.cpu.kernels.kernel import Frame, Map, Place
 from bittrue.cpu.llvm import Index, Value, join
 
@@ -35,7 +35,7 @@ class Scaler:
         )
         return multiplier, shift
 
-    def stage(self, first: Index, lanes: int, zero: Value | int = 0) -> Stage:
+    def stage(self, first: Index, lanes: int, zero: Value | int) -> Stage:
         """Round a product and add `zero`: in int32 for the float form, else in int64."""
         if self.shift is not None:
             multiplier, shift = self.load(first, lanes)
@@ -49,37 +49,39 @@ class Scaler:
 
 @dataclass(frozen=True)
 class Curve:
-    """A table of straight pieces, on centred codes that may first need their clamp."""
+    """A table. A float's bits arrive with an `excess`, and are clamped before it is taken off."""
 
-    low: Place | None
-    high: Place | None
-    shape: Place  # int32: the pieces' width in bits, and the first one's place
-    slopes: Place
-    bases: Place
+    excess: int
+    low: Place  # with the excess, as is high
+    high: Place
+    shape: Place  # int32: the pieces' width in bits, the first one's place, and the bends' shift
+    coefficients: tuple[Place, ...]  # bases, slopes and bends
     per_channel: bool
     channels: int
     scaler: Scaler
 
     def stage(self, f: Frame, first: Index) -> Stage:
         lanes = f.isa.lanes
-        bounds = [
-            None if t is None else per_channel(t, first, lanes) for t in (self.low, self.high)
-        ]
-        width_bits, start = ((self.shape + offset).load("int32").splat(lanes) for offset in (0, 4))
-        slope: Stage
-        base: Stage
+        low, high = (per_channel(table, first, lanes) for table in (self.low, self.high))
+        width_bits, start, bend_shift = (
+            (self.shape + 4 * n).load("int32").splat(lanes) for n in range(3)
+        )
+        lookups: list[Stage]
         if self.per_channel:
             channel = f.counting(lanes) + f.value(first).to("int32")
             rows = channel.clip(None, self.channels - 1) * PIECES
-            slope, base = (partial(table.gather, rows) for table in (self.slopes, self.bases))
+            lookups = [partial(table.gather, rows) for table in self.coefficients]
         else:
-            slope, base = (f.isa.lookup(table) for table in (self.slopes, self.bases))
+            lookups = [f.isa.lookup(table) for table in self.coefficients]
 
         def evaluate(codes: Value) -> Value:
-            low, high = (None if bound is None else bound.to(codes.dtype) for bound in bounds)
-            codes = codes.clip(low, high).to("int32")
-            piece = piece_of(codes, width_bits, start)
-            return base(piece) + slope(piece) * codes
+            argument = (
+                codes.clip(low.to(codes.dtype), high.to(codes.dtype)).to("int32") - self.excess
+            )
+            piece = piece_of(argument, width_bits, start)
+            base, slope, bend = (lookup(piece) for lookup in lookups)
+            value: Value = parabola(argument, base, slope, bend, bend_shift)
+            return value
 
         return evaluate
 
@@ -180,7 +182,9 @@ class Epilogue:
         if self.curve is None:
             assert self.scaler is not None
             return [self.scaler.stage(first, lanes, zero)]
-        leading = [] if self.scaler is None else [self.scaler.stage(first, lanes)]
+        leading = (
+            [] if self.scaler is None else [self.scaler.stage(first, lanes, self.curve.excess)]
+        )
         return [*leading, self.curve.stage(f, first), self.curve.scaler.stage(first, lanes, zero)]
 
     def _narrow(self, f: Frame, values: list[Value]) -> list[Value]:

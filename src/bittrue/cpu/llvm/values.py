@@ -63,7 +63,7 @@ class Value:
         return self if other == 0 else self._binary("add", other)
 
     def __sub__(self, other: Operand) -> "Value":
-        return self._binary("sub", other)
+        return self if other == 0 else self._binary("sub", other)
 
     def __rsub__(self, other: int) -> "Value":
         return self.like(other) - self

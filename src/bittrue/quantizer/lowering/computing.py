@@ -22,14 +22,15 @@ def affine(b: Builder, node: nodes.Affine) -> None:
         if add_layer(b, layer, node, b.codes(other, b.needs[name].axis)):
             return
         convolution(b, layer)
-    inputs, output = b.operands(node, sums=True), _output(b, node)
+    bits = b.options.accumulator_bits
+    inputs, output = b.operands(node, sums=bits is None), _output(b, node)
     if is_identity(node) and scales.same_codes(inputs[0].quantization, output.quantization):
         b.values[name] = inputs[0]
         return
     b.values[name] = b.emit(
         (node, inputs, output),
         lambda: weighted_sum(
-            node.name, b.options, inputs, output, node.factors, node.offset, limits_of(node)
+            node.name, inputs, output, node.factors, node.offset, limits_of(node), bits or 64
         ),
     )
 
@@ -60,6 +61,8 @@ def function(b: Builder, node: nodes.Function) -> None:
         first=fit.first,
         slopes=fit.slopes,
         bases=fit.bases,
+        bends=fit.bends,
+        bend_shift=fit.bend_shift,
         rescale=scales.rescale_for(fit.unit / output.quantization.scale),
         clamp=scales.clamp_for(output.quantization, *fit.limits),
     )
