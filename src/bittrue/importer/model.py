@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bittrue.files import PathLike
 from bittrue.importer.batch import one_sample, require_independent_samples
+from bittrue.importer.broadcasts import skip_expansions
 from bittrue.importer.fuse import fuse
 from bittrue.importer.lower import lower
 from bittrue.importer.names import name_nodes
@@ -49,6 +50,7 @@ class FloatModel:
             if any(fnmatchcase(name_of(node), pattern) for pattern in keep_float)
         }
         gather_shuffles(model, kept)
+        skip_expansions(model, kept)
 
         self._values = ir.convenience.create_value_mapping(model.graph, include_subgraphs=False)
         batch = inputs[0].shape[0] if self._original is not None else 1

@@ -11,9 +11,9 @@ from bittrue.importer.values import (
     MERGED,
     attribute,
     dimensions_of,
-    input_at,
     name_of,
     operator_of,
+    producer_of,
     shape_of,
 )
 
@@ -26,8 +26,8 @@ def shuffle_order(channels: int, groups: int) -> tuple[int, ...]:
 def gather_shuffles(model: ir.Model, kept: Collection[ir.Node]) -> None:
     """Turn each shuffle's last node into a Gather on its first one's input."""
     for last in model.graph:
-        middle = _producer(last, "Transpose") if operator_of(last) == "Reshape" else None
-        first = None if middle is None else _producer(middle, "Reshape")
+        middle = producer_of(last, "Transpose") if operator_of(last) == "Reshape" else None
+        first = None if middle is None else producer_of(middle, "Reshape")
         if middle is None or first is None or any(node in kept for node in (first, middle, last)):
             continue
         source, grouped = first.inputs[0], shape_of(first.outputs[0]) or ()
@@ -43,9 +43,3 @@ def gather_shuffles(model: ir.Model, kept: Collection[ir.Node]) -> None:
             set_second_input(model.graph, last, np.array(shuffle_order(groups * width, groups)))
             last.meta[MERGED] = (name_of(first), name_of(middle))
     RemoveUnusedNodesPass()(model)
-
-
-def _producer(node: ir.Node, operator: str) -> ir.Node | None:
-    value = input_at(node, 0)
-    producer = None if value is None else value.producer()
-    return producer if producer is not None and operator_of(producer) == operator else None

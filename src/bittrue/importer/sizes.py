@@ -102,6 +102,8 @@ class Sizes:
             sizes = self._reshaped(node)
         elif operator in ("Resize", "Upsample"):
             sizes = self._resized(node)
+        elif operator == "Expand":
+            sizes = self._expanded(node)
         elif operator in ("Conv", *POOLS):
             sizes = self._windowed(node)
         if sizes is not None:
@@ -110,6 +112,13 @@ class Sizes:
                 pairs = zip(sizes, inferred, strict=True)
                 sizes = [size if isinstance(size, int) or n is None else n for size, n in pairs]
             self.assign(node.outputs[0], sizes)
+
+    def _expanded(self, node: ir.Node) -> list[Size] | None:
+        target, before = self.list_in(input_at(node, 1)), self.of(node.inputs[0])
+        if target is None or target.size != len(before):
+            return None
+        pairs = zip(before, self.decode(target), strict=True)
+        return [new if old == 1 else old if new in (1, old) else None for old, new in pairs]
 
     def _windowed(self, node: ir.Node) -> list[Size] | None:
         window, sizes = window_of(node), self.of(node.outputs[0])

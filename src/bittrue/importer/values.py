@@ -33,6 +33,13 @@ def input_at(node: ir.Node, index: int) -> ir.Value | None:
     return node.inputs[index] if index < len(node.inputs) else None
 
 
+def producer_of(node: ir.Node, operator: str, index: int = 0) -> ir.Node | None:
+    """The node that computes an input, if it is of this type."""
+    value = input_at(node, index)
+    producer = None if value is None else value.producer()
+    return producer if producer is not None and operator_of(producer) == operator else None
+
+
 def constant_of(value: ir.Value | None) -> NDArray[Any] | None:
     return None if value is None or value.const_value is None else value.const_value.numpy()
 

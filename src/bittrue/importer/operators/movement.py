@@ -10,7 +10,7 @@ from bittrue.importer.nodes import Concat, DepthToSpace, Floats, Node, Select, S
 from bittrue.importer.operands import Operands, Tensor, fixed, supported, tensor_of
 from bittrue.importer.operators.registry import lowers
 from bittrue.importer.shuffles import shuffle_order
-from bittrue.importer.values import is_needed
+from bittrue.importer.values import is_needed, operator_of
 
 OPEN_END = 2**31 - 1  # exporters write this or more for "to the end"
 
@@ -83,10 +83,17 @@ def pad(op: Operands) -> list[Node]:
     require(len(pads) == 2 * len(axes), f"pads needs {2 * len(axes)} numbers")
     require(mode in ("constant", "reflect", "edge", "wrap"), f"it has no mode {mode!r}")
     value = float(fill[0]) if fill.size and mode == "constant" else 0.0
-    supported(np.isfinite(value), "it pads with infinity")
     ends = zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True)
     rules = {axis: Padding(before, after, mode) for axis, before, after in ends if before or after}
+    # The least code can stand for minus infinity around a map of which only maxima are taken.
+    ignored = value == -np.inf and not rules.keys() & {0, 1} and _feeds_only_maxima(op)
+    supported(np.isfinite(value) or ignored, "it pads with infinity")
     return [Select(**op.wiring(x), rules=rules_for(x, rules), fill=value)]
+
+
+def _feeds_only_maxima(op: Operands) -> bool:
+    (result,) = op.node.outputs
+    return not result.is_graph_output() and {*map(operator_of, result.consumers())} == {"MaxPool"}
 
 
 @lowers("Gather")
