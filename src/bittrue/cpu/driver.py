@@ -11,8 +11,9 @@ from functools import cache
 
 from llvmlite import ir
 
+from bittrue.cpu.cache import cached_object
 from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
-from bittrue.cpu.llvm.compiler import Library, Machine, compile_object
+from bittrue.cpu.llvm.compiler import Library, Machine
 from bittrue.cpu.llvm.values import call
 
 IDLE, OFFERED, TAKEN = range(3)
@@ -204,7 +205,8 @@ class _Driver:
 class Driver:
     def __init__(self) -> None:
         machine = Machine.baseline()
-        self._library = Library(compile_object(_Driver(machine).module, machine), "run", "serve")
+        code = cached_object("driver", machine, lambda: _Driver(machine).module)
+        self._library = Library(code, "run", "serve")
         addresses = self._library.addresses
         self.run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(addresses["run"])
         self.serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(addresses["serve"])

@@ -4,16 +4,18 @@ from functools import lru_cache
 
 import numpy as np
 
+from bittrue.cpu.cache import cached_object
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.kernel import ENTRY, Address, Kernel, emit_module
-from bittrue.cpu.llvm.compiler import Library, compile_object
+from bittrue.cpu.llvm.compiler import Library
 from bittrue.cpu.plan.memory import Allocator
 from bittrue.cpu.plan.steps import Plan
 
 
 @lru_cache(2048)
 def compile_kernel(template: Kernel, isa: Isa) -> Library:
-    return Library(compile_object(emit_module(template, isa), isa.machine), ENTRY)
+    code = cached_object(repr((template, isa)), isa.machine, lambda: emit_module(template, isa))
+    return Library(code, ENTRY)
 
 
 class Program:
