@@ -4,6 +4,7 @@ An operator's function reads a layer's stored fields and gives {position: output
 """
 
 import math
+from collections import defaultdict
 from fractions import Fraction
 from functools import cache
 from itertools import product
@@ -208,18 +209,41 @@ def finish(layer, products, residual):
     return outputs
 
 
+def connections(layer):
+    """(output channel, input channel, that input's place in its group)."""
+    outputs, inputs = layer.weights.shape[:2]
+    for o, i in product(range(outputs), range(inputs)):
+        yield o, o // (outputs // layer.groups) * inputs + i, i
+
+
 def convolution(layer, codes, residual=None):
-    x, (outputs, inputs, *kernel) = centred(layer.inputs[0], codes), layer.weights.shape
-    products = {}
-    if kernel:
-        for (spot, taps, _), o in product(windows(layer.window, codes.shape[2:]), range(outputs)):
-            products[0, o, *spot] = sum(
-                layer.weights.item(o, i, *tap) * x[0, i, *source]
-                for i, (tap, source) in product(range(inputs), taps.items())
-            )
+    x, products = centred(layer.inputs[0], codes), defaultdict(int)
+    if layer.window.kernel:
+        for spot, taps, _ in windows(layer.window, codes.shape[2:]):
+            for o, c, i in connections(layer):
+                products[0, o, *spot] += sum(
+                    layer.weights.item(o, i, *tap) * x[0, c, *source]
+                    for tap, source in taps.items()
+                )
     else:
-        for row, o in product(positions(codes.shape[:-1]), range(outputs)):
-            products[*row, o] = sum(layer.weights.item(o, i) * x[*row, i] for i in range(inputs))
+        for row, (o, c, i) in product(positions(codes.shape[:-1]), connections(layer)):
+            products[*row, o] += layer.weights.item(o, i) * x[*row, c]
+    return finish(layer, products, residual)
+
+
+def transposed_convolution(layer, codes, residual=None):
+    """As ONNX's ConvTranspose: each input scatters the mirrored kernel, and the ends are cut."""
+    x, w, axes = centred(layer.inputs[0], codes), layer.window, range(codes.ndim - 2)
+    reach = [(w.kernel[a] - 1) * w.dilations[a] for a in axes]
+    cuts = [[reach[a] - pad for pad in w.pads[a]] for a in axes]
+    sizes = [(codes.shape[2 + a] - 1) * w.spacing[a] + reach[a] + 1 - sum(cuts[a]) for a in axes]
+    products = dict.fromkeys(positions((1, len(layer.weights), *sizes)), 0)
+    for spot, tap in product(positions(codes.shape[2:]), positions(w.kernel)):
+        target = [spot[a] * w.spacing[a] + tap[a] * w.dilations[a] - cuts[a][0] for a in axes]
+        mirrored = [w.kernel[a] - 1 - tap[a] for a in axes]
+        for o, c, i in connections(layer):
+            if (0, o, *target) in products:
+                products[0, o, *target] += layer.weights.item(o, i, *mirrored) * x[0, c, *spot]
     return finish(layer, products, residual)
 
 
@@ -250,16 +274,143 @@ def winograd(layer, codes, residual=None):
     return finish(layer, products, residual)
 
 
-def add(layer, *operands):
+def broadcast(layer, operands):
+    """For each output: its position, its channel, and each input's centred code there."""
     xs = [centred(tensor, codes) for tensor, codes in zip(layer.inputs, operands, strict=True)]
+    shapes = [codes.shape for codes in operands]
+    for at in positions(map(max, zip(*shapes, strict=True))):
+        sources = [tuple(n % size for n, size in zip(at, s, strict=True)) for s in shapes]
+        yield at, at[layer.outputs[0].codes.axis], [x[s] for x, s in zip(xs, sources, strict=True)]
+
+
+def add(layer, *operands):
     outputs = {}
-    for at in xs[0]:
-        c = at[layer.outputs[0].codes.axis]
-        total = sum(layer.multipliers.item(n, c) * x[at] for n, x in enumerate(xs))
-        outputs[at] = settle(
-            layer, c, Fraction(total + layer.bias.item(c), 2 ** layer.shift.item(c))
+    for at, c, xs in broadcast(layer, operands):
+        total = layer.bias.item(c) + sum(layer.multipliers.item(n, c) * x for n, x in enumerate(xs))
+        outputs[at] = settle(layer, c, Fraction(total, 2 ** layer.shift.item(c)))
+    return outputs
+
+
+def multiply(layer, *operands):
+    return {
+        at: settle(layer, c, a * b * stored_factor(layer.rescale, c))
+        for at, c, (a, b) in broadcast(layer, operands)
+    }
+
+
+def table_stages(layer, channel, code):
+    """The piece is found by counting the knots at or below the argument."""
+    t = clamp(code, -(2**20), 2**20)
+    piece = sum((layer.first + k) * 2**layer.width_bits <= t for k in range(1, 32))
+    entry = channel if len(layer.bases) > 1 else 0, piece
+    bent = layer.bends.item(entry) * t
+    term = (layer.slopes.item(entry) + bent // 2**layer.bend_shift) * t
+    return entry, {"bent": bent, "product": term, "value": layer.bases.item(entry) + term}
+
+
+def table(layer, codes):
+    outputs = {}
+    for at, c, (code,) in broadcast(layer, [codes]):
+        value = table_stages(layer, c, code)[1]["value"]
+        outputs[at] = settle(layer, c, value // 128 * stored_factor(layer.rescale, c))
+    return outputs
+
+
+def centres(rule, size, like):
+    """Where each output of ONNX's Resize lies on the input's axis."""
+    length = size * Fraction(rule.scale) if rule.scale else Fraction(rule.size or like)
+    count, scale = math.floor(length), length / size
+    formula = {
+        "half_pixel": lambda n: (n + HALF) / scale - HALF,
+        "half_pixel_symmetric": lambda n: (n + HALF - count * HALF) / scale + (size - 1) * HALF,
+        "pytorch_half_pixel": lambda n: (n + HALF) / scale - HALF if count > 1 else 0,
+        "align_corners": lambda n: Fraction(n * (size - 1), max(count - 1, 1)),
+        "asymmetric": lambda n: n / scale,
+        "tf_half_pixel_for_nn": lambda n: (n + HALF) / scale,
+    }[rule.coordinates]
+    return [clamp(formula(n), 0, size - 1) for n in range(count)]
+
+
+def sources(rule, size, like):
+    """The input position of each output along an axis; None is the fill."""
+    kind, axis = type(rule).__name__, list(range(size))
+    if kind == "Cut":
+        return axis[rule.start : rule.stop : rule.step]
+    if kind == "Picks":
+        return [axis[index] for index in rule.indices]
+    if kind == "Sampling":
+        nearest = {
+            "floor": math.floor,
+            "ceil": math.ceil,
+            "round_prefer_ceil": half_up,
+            "round_prefer_floor": lambda centre: -half_up(-centre),
+        }[rule.nearest]
+        return list(map(nearest, centres(rule, size, like)))
+    kept = [n for n in axis if -rule.before <= n < size + rule.after]
+    there_and_back, last = kept + kept[-2:0:-1], len(kept) - 1
+    source = {
+        "constant": lambda n: kept[n] if 0 <= n <= last else None,
+        "edge": lambda n: kept[clamp(n, 0, last)],
+        "wrap": lambda n: kept[n % len(kept)],
+        "reflect": lambda n: there_and_back[n % len(there_and_back)],
+    }[rule.mode]
+    return list(map(source, range(-max(rule.before, 0), len(kept) + max(rule.after, 0))))
+
+
+def select(layer, codes, like=None):
+    axes = list(map(sources, layer.rules, codes.shape, (codes if like is None else like).shape))
+    outputs = {}
+    for at in positions(map(len, axes)):
+        source = tuple(axis[n] for axis, n in zip(axes, at, strict=True))
+        fill = layer.fill.item(at[layer.outputs[0].codes.axis])
+        outputs[at] = fill if None in source else codes.item(source)
+    return outputs
+
+
+def interpolate(layer, codes, like=None):
+    def shares(centre):
+        near, along = divmod(centre, 1)
+        weight = Fraction(half_even(along * 2048), 2048)
+        return [(near, 1 - weight), (near + 1, weight)] if weight else [(near, 1)]
+
+    sizes = codes.shape[2:], (codes if like is None else like).shape[2:]
+    axes = [list(map(shares, axis)) for axis in map(centres, layer.rules, *sizes)]
+    outputs = {}
+    for spot, c in product(positions(map(len, axes)), range(codes.shape[1])):
+        corners = product(*(axis[n] for axis, n in zip(axes, spot, strict=True)))
+        outputs[0, c, *spot] = half_even(
+            sum(
+                codes.item(0, c, *(n for n, _ in corner)) * math.prod(w for _, w in corner)
+                for corner in corners
+            )
         )
     return outputs
+
+
+def transpose(layer, codes):
+    return {tuple(at[a] for a in layer.order): codes.item(at) for at in positions(codes.shape)}
+
+
+def concat(layer, *parts):
+    outputs, start, axis = {}, 0, layer.axis
+    for codes in parts:
+        for at in positions(codes.shape):
+            outputs[*at[:axis], start + at[axis], *at[axis + 1 :]] = codes.item(at)
+        start += codes.shape[axis]
+    return outputs
+
+
+def depth_to_space(layer, codes):
+    block, outputs = layer.block, {}
+    for n, channel, row, column in positions(codes.shape):
+        offset, c = divmod(channel, codes.shape[1] // block**2)
+        spot = row * block + offset // block, column * block + offset % block
+        outputs[n, c, *spot] = codes.item(n, channel, row, column)
+    return outputs
+
+
+def constant(layer):
+    return {at: layer.codes.item(at) for at in positions(layer.codes.shape)}
 
 
 def max_pool(layer, codes):

@@ -86,6 +86,23 @@ def average_pool(source, sliding=None, **fields):
     return rescaled(g.AveragePool, source, result(source), **defaults | fields)
 
 
+def table(source, base=0, slope=0, bend=0, **fields):
+    """One parabola in every piece."""
+    rows = {"bases": base, "slopes": slope, "bends": bend}
+    defaults = {name: np.full((1, 32), value, np.int32) for name, value in rows.items()}
+    defaults |= {"width_bits": 12, "first": -16, "bend_shift": 0}
+    return rescaled(g.Table, source, result(source), **defaults | fields)
+
+
+def select(source, *rules, **fields):
+    defaults = {"rules": rules, "fill": np.full(source.channels, 77, np.int32)}
+    return layer(g.Select, source, result(source, dtype=source.dtype), **defaults | fields)
+
+
+def interpolate(source, *rules, **fields):
+    return layer(g.Interpolate, source, result(source, dtype=source.dtype), rules=rules, **fields)
+
+
 def quantize(output, **fields):
     defaults = {"offset": np.zeros(output.channels, np.float32)}
     return layer(g.Quantize, g.Tensor("reals", output.shape), output, **defaults | fields)

@@ -2,7 +2,10 @@ import json
 import os
 import pickle
 import zipfile
+from functools import reduce
+from operator import getitem
 
+import msgspec
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -14,6 +17,7 @@ from bittrue.reference import ReferenceExecutor
 from tests.graph.layers import alone, average_pool, codes, convolution, layer, window
 from tests.onnx_models import small_resnet
 from tests.random_graphs import random_graph, random_input
+from tests.random_layers import WideBuilder, random_mobile_graph
 
 SMALL = alone(convolution(codes((1, 2, 3)), [[[1], [-2]]]))
 ABOUT = {"classes": ["cat", "Käfer 猫", 'a "quote"'], "crop": 224, "mean": [0.485], "none": None}
@@ -42,9 +46,10 @@ def rewrite(path, change):
     path.write_bytes(safetensors.numpy.save(arrays, {storage.KEY: json.dumps(header)}))
 
 
+@pytest.mark.parametrize("make", [random_graph, random_mobile_graph])
 @pytest.mark.parametrize("seed", range(16))
-def test_a_round_trip_keeps_every_output_bit_and_every_byte(seed, path):
-    graph, shape = random_graph(seed)
+def test_a_round_trip_keeps_every_output_bit_and_every_byte(seed, make, path):
+    graph, shape = make(seed)
     storage.save(path, graph, ABOUT)
     first = path.read_bytes()
     loaded, about = storage.load(path)
@@ -158,6 +163,46 @@ def test_loading_validates_a_layer_whose_checksum_is_right(path, fields, message
 def test_loading_proves_the_bounds_again(path):
     rewrite(path, lambda header, arrays: arrays[header["operators"][0]["bias"]].fill(2**31 - 1))
     assert_refused(path, "33 bits")
+
+
+def test_loading_checks_fixed_shapes(path):
+    rewrite(path, lambda header, _: header["tensors"][1].update(shape=[1, 1, 4]))
+    assert_refused(path, r"'y' needs shape \(1, 1, 4\), not \(1, 1, 3\)")
+
+
+def places(value, way=()):
+    """The way to each value inside JSON."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield (*way, key)
+            yield from places(value[key], (*way, key))
+
+
+MAKERS = "grouped", "table", "multiply", "broadcast_sum", "select", "interpolate", "transpose"
+
+
+@pytest.mark.parametrize("maker", [*MAKERS, "concat", "depth_to_space"])
+def test_any_wrong_field_is_refused_or_leaves_a_graph_that_runs(maker, path):
+    b = WideBuilder(1)
+    graph = b.graph(getattr(b, maker)(b.input((1, 2, 3, 2), "uint8")))
+    storage.save(path, graph, {})
+    text, arrays = storage._read(path)
+    header = msgspec.json.decode(text, type=storage._Header)
+    sample, refused = [b.values[graph.inputs[0]]], 0
+    records = header.tensors + header.operators
+    for *way, key in [way for way in places(records) if len(way) > 1]:
+        holder = reduce(getitem, way, records)
+        original = holder[key]
+        for holder[key] in None, -1, 0, 1, 2, 10**400, 1e308, [], "0", "t0":
+            try:
+                loaded = storage._build(header, arrays)
+                outputs = ReferenceExecutor(loaded).run(sample)
+            except (Error, msgspec.ValidationError):
+                refused += 1
+                continue
+            assert all(t.admits(y.shape) for t, y in zip(loaded.outputs, outputs, strict=True))
+        holder[key] = original
+    assert refused
 
 
 def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):

@@ -20,3 +20,4 @@ class FloatSegment(Operator):
         require(self.onnx.dtype == np.uint8 and self.onnx.ndim == 1, "its model must be bytes")
         floats = all(tensor.codes is None for tensor in self.inputs + self.outputs)
         require(floats, "it takes and gives floats")
+        require(self.operators, "it names no operator")

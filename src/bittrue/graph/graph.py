@@ -10,8 +10,12 @@ import numpy as np
 from bittrue.arith.lanes import Array
 from bittrue.errors import Error, require
 from bittrue.graph.foreign import FloatSegment
+from bittrue.graph.linear import Linear
 from bittrue.graph.operator import Operator
+from bittrue.graph.pooling import Pool
 from bittrue.graph.tensor import LARGEST_TENSOR, Shape, Tensor
+
+MOST_LIVE_VALUES = 2**32  # in one sample, padding included
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +57,7 @@ class Graph:
         """How many samples the inputs hold, and the shapes of one."""
         counts, shapes = set(), []
         for tensor, batch in zip(self.inputs, batches, strict=True):
+            require(batch.ndim, f"{tensor.name!r} needs shape {tensor.shape}, not a scalar")
             size = tensor.shape[0] or 1
             counts.add(len(batch) / size)
             shapes.append((size, *batch.shape[1:]))
@@ -90,14 +95,37 @@ class Graph:
                 record(operator.output, operator.bind(*(shapes[t] for t in operator.inputs)))
             except Error as error:
                 raise Error(f"layer {operator.name!r}: {error}") from None
+        self._require_room(shapes)
         return shapes
+
+    def _require_room(self, shapes: dict[Tensor, Shape]) -> None:
+        """Small tensors are not enough: pads can be vast, and any number can be live at once."""
+        padded = dict(shapes)
+        for op in self.operators:
+            if isinstance(op, Linear | Pool) and op.window is not None and op.window.rank:
+                shape = shapes[op.input]
+                extent = (*shape[:2], *op.window.extent(shape[2:]))
+                padded[op.input] = tuple(map(max, padded[op.input], extent))
+        values = {tensor: math.prod(shape) for tensor, shape in padded.items()}
+        last_reader, live = self._last_readers(), sum(values[tensor] for tensor in self.inputs)
+        for index, op in enumerate(self.operators):
+            live += values[op.output]
+            require(
+                live <= MOST_LIVE_VALUES,
+                f"layer {op.name!r}: with their pads, the tensors in use hold {live} values, "
+                "past the limit of 2^32 in a sample",
+            )
+            live -= sum(values[t] for t in set(op.inputs) if last_reader[t] == index)
+
+    def _last_readers(self) -> dict[Tensor, int]:
+        """Each by its position. Outputs are read after the last layer."""
+        readers = {t: index for index, op in enumerate(self.operators) for t in op.inputs}
+        return readers | dict.fromkeys(self.outputs, len(self.operators))
 
     def segments(self) -> list["Graph | FloatSegment"]:
         """The float segments, and the integer graphs between them."""
         parts: list[Graph | FloatSegment] = []
-        last_reader = {t: index for index, op in enumerate(self.operators) for t in op.inputs}
-        last_reader |= dict.fromkeys(self.outputs, len(self.operators))
-        end = 0
+        last_reader, end = self._last_readers(), 0
         for is_float, group in groupby(self.operators, lambda op: isinstance(op, FloatSegment)):
             operators = tuple(group)
             end += len(operators)

@@ -32,8 +32,7 @@ class Cut(msgspec.Struct, frozen=True, tag=True):
 
     def positions(self, size: int) -> Array:
         require(self.step, "a slice's step cannot be 0")
-        kept = range(size)[self.start : self.stop : self.step]
-        return np.array(kept, np.int64)
+        return np.arange(size, dtype=np.int64)[self.start : self.stop : self.step]
 
 
 class Picks(msgspec.Struct, frozen=True, tag=True):
@@ -73,7 +72,7 @@ class Sampling(msgspec.Struct, frozen=True, tag=True):
 
     def centres(self, size: int) -> Array:
         """Where each output lies on the input's axis. Only IEEE 754's exact operations are used."""
-        exact = float(self.size or 0) if self.scale is None else size * self.scale
+        exact = (self.size or 0) if self.scale is None else size * self.scale
         require(1 <= exact <= LONGEST_AXIS, f"it cannot resize an axis of size {size} to {exact}")
         count = math.floor(exact)
         x = np.arange(count, dtype=np.float64)
@@ -84,9 +83,9 @@ class Sampling(msgspec.Struct, frozen=True, tag=True):
             1,
         ):
             return x * size / exact
-        centres = (x + 0.5) * size / exact
         if self.coordinates == "half_pixel_symmetric":
-            centres += size / 2 * (1 - count / exact)
+            x += (exact - count) / 2  # before the one division, so that whole positions stay whole
+        centres = (x + 0.5) * size / exact
         return centres if self.coordinates == "tf_half_pixel_for_nn" else centres - 0.5
 
     def positions(self, size: int) -> Array:

@@ -91,6 +91,8 @@ class Constant(Operator):
     def check(self) -> None:
         self.require_types([], CODES)
         require(self.codes.dtype == self.output.dtype, f"its codes must be {self.output.dtype}")
+        shape = self.output.shape
+        require(self.codes.shape == shape, f"its codes must have shape {shape}")
 
     def bind(self, *shapes: Shape) -> Shape:
         return self.codes.shape

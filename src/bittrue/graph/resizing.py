@@ -9,7 +9,7 @@ from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
 from bittrue.arith.pieces import BLEND_BITS
 from bittrue.errors import require
-from bittrue.graph.indexing import Rule, Sampling
+from bittrue.graph.indexing import LONGEST_AXIS, Rule, Sampling
 from bittrue.graph.operator import ACTIVATIONS, CODES, Operator
 from bittrue.graph.tensor import Shape, require_array
 
@@ -44,6 +44,7 @@ class Select(Resampling):
         )
 
     def positions(self, *shapes: Shape) -> list[Array]:
+        require(max(shapes[0]) <= LONGEST_AXIS, f"an axis of {shapes[0]} is longer than 2^24")
         return [
             (_sized(rule, like) if isinstance(rule, Sampling) else rule).positions(size)
             for rule, size, like in zip(self.rules, shapes[0], shapes[-1], strict=True)

@@ -144,4 +144,8 @@ def _build(header: _Header, arrays: dict[str, Array]) -> Graph:
     inputs, outputs = (
         tuple(resolve(Tensor, name) for name in names) for names in (header.inputs, header.outputs)
     )
-    return Graph(inputs, outputs, tuple(operators))
+    graph = Graph(inputs, outputs, tuple(operators))
+    for part in graph.segments() if graph.float_segments else [graph]:
+        if isinstance(part, Graph) and not part.has_free_sizes:
+            part.bind([tuple(size or 1 for size in tensor.shape) for tensor in part.inputs])
+    return graph

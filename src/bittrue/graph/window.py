@@ -72,6 +72,14 @@ class Window:
             return sizes
         return tuple((size - 1) * n + 1 for size, n in zip(sizes, self.spacing, strict=True))
 
+    def extent(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
+        """A map's sizes with all that is put between its values and around them."""
+        axes = zip(self.spaced(sizes), self.padding(sizes), self.strides, strict=True)
+        return tuple(
+            size + max(before, 0) + max(after, 0) + (stride - 1 if self.ceil_mode else 0)
+            for size, (before, after), stride in axes
+        )
+
     def output_sizes(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
         counts, padding, sizes = [], self.padding(sizes), self.spaced(sizes)
         padded = math.prod(size + sum(pads) for size, pads in zip(sizes, padding, strict=True))

@@ -4,7 +4,9 @@ import numpy as np
 
 from bittrue.arith import winograd
 from bittrue.arith.lanes import Array
+from bittrue.errors import require
 from bittrue.graph import Convolution, Linear, Winograd
+from bittrue.graph.graph import MOST_LIVE_VALUES
 from bittrue.graph.taps import tile_patches, window_taps
 from bittrue.reference.arithmetic import Arithmetic
 from bittrue.reference.record import LayerTrace, centred, settle
@@ -16,7 +18,12 @@ def convolution(
 ) -> LayerTrace:
     axis, summation = layer.output.axis, Summation(arithmetic)
     source = np.moveaxis(centred(layer.input, codes), axis, 0).astype(np.int32)
-    patches = np.stack(list(window_taps(source, layer.window)), axis=1)
+    taps = list(window_taps(source, layer.window))
+    require(
+        len(taps) * taps[0].size <= MOST_LIVE_VALUES,
+        f"layer {layer.name!r}: its windows hold over 2^32 values, too many for the reference",
+    )
+    patches = np.stack(taps, axis=1)
     groups, outputs = layer.groups, layer.output.channels // layer.groups
     weights = layer.weights.reshape(groups, outputs, -1)
     last = _residual_term(layer, residual)

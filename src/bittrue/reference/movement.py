@@ -41,7 +41,9 @@ def select(layer: graph.Select, arithmetic: Arithmetic, *inputs: Array) -> Layer
 
 def interpolate(layer: graph.Interpolate, arithmetic: Arithmetic, *inputs: Array) -> LayerTrace:
     sums, axes = inputs[0].astype(np.int64), layer.neighbours(*(array.shape for array in inputs))
-    for axis, (near, far, weight) in enumerate(axes, 2):
+    growth = {axis: len(near) / sums.shape[axis] for axis, (near, _, _) in enumerate(axes, 2)}
+    for axis in sorted(growth, key=growth.__getitem__):  # so no map outgrows both input and output
+        near, far, weight = axes[axis - 2]
         weight = weight.reshape(-1, *[1] * (sums.ndim - 1 - axis))
         sums = blend(sums.take(near, axis), sums.take(far, axis), weight)
     rounded = arithmetic.scale(sums, np.array(1), np.array(BLEND_BITS * len(axes)))
