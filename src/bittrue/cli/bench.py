@@ -17,6 +17,9 @@ def command(
         typer.Option(metavar="HxW", help="Height and width, where the model leaves them free."),
     ] = None,
     seconds: Annotated[float, typer.Option(metavar="S", help="How long each model runs.")] = 2.0,
+    layers: Annotated[
+        bool, typer.Option("--layers", help="Time each layer, beside its floors on this machine.")
+    ] = False,
     backend: Backend = "cpu",
     isa: Isa = None,
     threads: Threads = None,
@@ -26,14 +29,16 @@ def command(
     from bittrue.cli.printing import print_json
     from bittrue.report import benchmark
     from bittrue.report.progress import progress_bar
-    from bittrue.report.tables import benchmark_table
+    from bittrue.report.tables import benchmark_table, layer_table
     from bittrue.report.terminal import stdout
 
     sides = parse_size("--size", size)
     loaded = bittrue.load(model, backend=backend, isa=isa, threads=threads)
     with progress_bar() as progress:
-        result = benchmark(loaded, batch, against, size=sides, seconds=seconds, progress=progress)
+        result = benchmark(loaded, batch, against, sides, seconds, progress, layers)
     if as_json:
         print_json(result)
     else:
+        if result.layers:
+            stdout.print(layer_table(result.layers), "")
         stdout.print(benchmark_table(result))

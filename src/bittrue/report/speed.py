@@ -10,6 +10,7 @@ from bittrue.files import PathLike
 from bittrue.images.preprocess import Size, height_and_width
 from bittrue.model import Model
 from bittrue.report.float_model import Feeds, load_float_model
+from bittrue.report.floors import LayerTimes, time_layers
 from bittrue.report.progress import Progress
 from bittrue.report.timing import Timing, take_turns
 
@@ -26,6 +27,7 @@ class Benchmark:
     time: Timing
     float_time: Timing | None
     speedup: float | None
+    layers: LayerTimes | None
 
 
 def benchmark(
@@ -35,6 +37,7 @@ def benchmark(
     size: Size | None = None,
     seconds: float = 2.0,
     progress: Progress | None = None,
+    layers: bool = False,
 ) -> Benchmark:
     """Time `model.run` on random inputs.
 
@@ -42,6 +45,7 @@ def benchmark(
         against: The float ONNX model, which takes turns with this one on as many threads.
         size: Height and width, where the model leaves them free. By default, its preprocessing's.
         seconds: About how long each model runs.
+        layers: Also time each layer on one sample, beside its floors on this machine.
     """
     require(batch >= 1, f"batch must be at least 1, not {batch}")
     require(0 < seconds < np.inf, f"seconds must be a number above 0, not {seconds}")
@@ -52,6 +56,7 @@ def benchmark(
     if against is not None:
         float_model = load_float_model(against, model)
         calls["float"] = lambda: float_model(feeds)
+    layer_times = time_layers(model, feeds) if layers else None
     timings = take_turns(calls, seconds, progress)
     ours, theirs = timings["ours"], timings.get("float")
     return Benchmark(
@@ -63,6 +68,7 @@ def benchmark(
         time=ours,
         float_time=theirs,
         speedup=theirs.median_ms / ours.median_ms if theirs else None,
+        layers=layer_times,
     )
 
 

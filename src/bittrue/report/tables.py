@@ -11,6 +11,7 @@ from rich.text import Text
 
 from bittrue.model import Prediction, Summary
 from bittrue.report.evaluation import Evaluation
+from bittrue.report.floors import LayerTimes
 from bittrue.report.simulation import Simulation
 from bittrue.report.speed import Benchmark
 from bittrue.report.terminal import printable
@@ -159,6 +160,28 @@ def benchmark_table(result: Benchmark) -> Table:
     if result.speedup:
         title += f": {result.speedup:.2f}x the speed of float"
     return table(("", "Median ms", "Fastest ms", "90% ms", "Samples/s"), rows, title)
+
+
+def layer_table(layers: LayerTimes) -> Group:
+    """Each layer's microseconds beside its floors, and the rates that those come from."""
+    names = [(row.name, row.algorithm, "x".join(map(str, row.shape[1:]))) for row in layers.rows]
+    times = [(row.ms, row.compute_floor_ms, row.memory_floor_ms, row.gap_ms) for row in layers.rows]
+    names.append(("Total", "", ""))
+    totals = tuple(map(sum, zip(*times, strict=True)))
+    rows = [
+        (*name, *(f"{ms * 1e3:,.1f}" for ms in figures))
+        for name, figures in zip(names, [*times, totals], strict=True)
+    ]
+    headers = ("Layer", "Algorithm", "Output", "Time", "Compute", "Memory", "Gap")
+    rates = layers.rates
+    return Group(
+        table(headers, rows, "Microseconds for one sample, and their floors", names=3),
+        Text(
+            f"Measured: {rates.products / 1e9:,.0f} GMAC/s; weights at "
+            f"{rates.weight_bytes / 1e9:,.0f} GB/s, activations at "
+            f"{rates.activation_bytes / 1e9:,.0f} GB/s"
+        ),
+    )
 
 
 def prediction_table(name: str, predictions: Sequence[Prediction]) -> Group:
