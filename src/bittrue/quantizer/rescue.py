@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 
 from bittrue.quantizer.judge import Score
 
-POOR_DECIBELS = 17  # below this, the search is worth its time
+POOR_DECIBELS = 14  # below this, the search is worth its time, and 16 bits their cost
+FAIR_DECIBELS = 17
 WORTHWHILE = 0.12  # the share of the noise that one tensor must account for
 
 
 def widen(candidates: Sequence[str], measure: Callable[[frozenset[str]], Score]) -> frozenset[str]:
-    """The tensors to keep in 16 bits: the most harmful first, until the result is not poor."""
+    """The tensors to keep in 16 bits: the most harmful first, until the result is fair."""
     wide, everything = frozenset[str](), frozenset(candidates)
     if (score := measure(wide)).worst >= POOR_DECIBELS:
         return wide
@@ -27,6 +28,6 @@ def widen(candidates: Sequence[str], measure: Callable[[frozenset[str]], Score])
 
     for _, name in sorted(culprits(candidates), reverse=True):
         wide |= {name}
-        if measure(wide).worst >= POOR_DECIBELS:
+        if measure(wide).worst >= FAIR_DECIBELS:
             break
     return wide

@@ -13,6 +13,7 @@ from bittrue.graph.taps import padded_map, tile_window
 from bittrue.quantizer.clipping import Histogram
 
 ROWS_A_SAMPLE = 256  # windows or tiles that one sample adds
+ENOUGH_ROWS = 2048  # after which a sample adds a quarter as many to the moments
 WIDEST_GROUP = 576  # weights whose rounding errors can make up for each other
 WIDEST_TAP_GROUP = 256
 WIDEST_DENSE_GROUP = 128  # where a sample gives one row, and so few correlations are known
@@ -77,6 +78,11 @@ class Moments:
         self.rows, self.width = 0, width
         self._sums = np.zeros((groups, width, width), np.float32)
         self._waiting: list[Array] = []
+
+    @property
+    def wanted_rows(self) -> int:
+        """From the next sample. Few operands need few rows."""
+        return min(ROWS_A_SAMPLE, 4 * self.width) // (4 if self.rows >= ENOUGH_ROWS else 1)
 
     def add(self, rows: Array) -> None:
         """Take [group, row, operand]. A few rows wait for more, to make the product worthwhile."""
@@ -143,8 +149,7 @@ class WindowStatistics:
         self._rng = np.random.default_rng(0)
 
     def add(self, pixels: Array) -> None:
-        most = min(ROWS_A_SAMPLE, 4 * self.moments.width)  # few operands need few rows
-        rows = windows(pixels, self.window, most, self._rng)
+        rows = windows(pixels, self.window, self.moments.wanted_rows, self._rng)
         self.moments.add(
             self.grouped(np.moveaxis(rows.reshape(*rows.shape[:2], self.sets, -1), 2, 0))
         )
@@ -173,6 +178,7 @@ class TileStatistics:
         transformed = self._matrix @ tiles  # [tile, tap, channel]
         if self.histogram:
             self.histogram.add(np.abs(transformed))
-        self.peaks.add(np.abs(transformed).max(0))
+        self.peaks.add(np.maximum(transformed.max(0), -transformed.min(0)))
+        transformed = transformed[:: math.ceil(len(tiles) / self.moments.wanted_rows)]
         rows = in_groups(transformed.swapaxes(0, 1)[:, :, None], self.groups, self.size)
-        self.moments.add(rows.reshape(-1, len(tiles), self.size))
+        self.moments.add(rows.reshape(-1, len(transformed), self.size))

@@ -28,6 +28,7 @@ from bittrue.quantizer.options import Options
 from bittrue.quantizer.scales import SMALLEST_SCALE, reach
 from bittrue.quantizer.statistics import TileStatistics, WindowStatistics, from_groups, in_groups
 
+TILE_REACH = 0.85  # a tile's rounding noise is amplified, so it pays to leave it less headroom
 OUTPUT_CHUNK = 1 << 24  # weights at a time, to bound memory
 
 
@@ -101,7 +102,7 @@ class WinogradWeights:
     ) -> None:
         self._tile, self._seen, self._options = seen.tile, seen, options
         self._per_tap = options.winograd_scales == "tap"
-        limits = reach(seen.peaks)
+        limits = reach(seen.peaks) * TILE_REACH
         if seen.histogram and options.tile_strategy:
             limits[:] = seen.histogram.limits(options.tile_strategy, self._per_tap)[:, None]
         wanted = np.maximum(limits / 127, SMALLEST_SCALE)

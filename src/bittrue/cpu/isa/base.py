@@ -12,6 +12,7 @@ from bittrue.cpu.isa.instruction import (
     PACK_WORDS,
     PERMUTE,
     PERMUTE_TWO,
+    SHUFFLE_BYTES,
     Instruction,
 )
 from bittrue.cpu.llvm import Pointer, Value, join
@@ -27,6 +28,8 @@ class Isa:
     lanes: int  # int32 values in a register
     registers: int
     dot_cycles: float  # for one register of sums to take one step
+    matrix_cycles: float | None = None  # for one product of tile registers, where it has such
+    calls_twins: bool = False  # slower to run than twins in line, and far quicker to compile
 
     tile_operand: ClassVar[str]  # how a shrunk Winograd tile is stored for the product
     tile_offset: ClassVar[int]  # and what is added to it there
@@ -43,7 +46,7 @@ class Isa:
 
     def emulated(self) -> Self:
         """The same loops and packing in plain IR, for any host."""
-        return replace(self, features=())
+        return replace(self, features=(), calls_twins=bool(self.features) or self.calls_twins)
 
     def pack(self, weights: Array) -> Array:
         """Order [..., outputs, steps, DEPTH] as `accumulate` reads it: [..., steps, bytes]."""
@@ -58,6 +61,16 @@ class Isa:
     def stack(self, rows: Sequence[Value]) -> Value:
         """Up to `lane_depth` vectors of bytes as one, with each lane's own side by side."""
         lanes, depth = self.lanes, self.lane_depth
+        if lanes == 16:  # one masked shuffle a row; left to itself, LLVM takes twice that
+            copies = [row.pick(list(range(lanes)) * depth) for row in rows]
+            order = copies[0].listing(n // depth for n in range(lanes * depth)).opaque()
+            stacked = self.issue(SHUFFLE_BYTES, copies[0], order)
+            for row, copy in enumerate(copies[1:], 1):
+                places = order.listing(n % depth for n in range(lanes * depth)).opaque()
+                stacked = places.compare("==", row).select(
+                    self.issue(SHUFFLE_BYTES, copy, order), stacked
+                )
+            return stacked
         joined = join([*rows, *[rows[-1]] * (depth - len(rows))])  # a filler's weights are zero
         stacked = joined.pick(row * lanes + lane for lane in range(lanes) for row in range(depth))
         return stacked.to(f"int{32 // depth}", signed=False)
@@ -89,6 +102,8 @@ class Isa:
         return select
 
     def issue(self, instruction: Instruction, *operands: Value) -> Value:
+        if self.calls_twins:
+            return instruction.called_twin(*operands)
         return instruction.native(*operands) if self.features else instruction.twin(*operands)
 
     def shrink(self, transformed: Value, multiplier: Value) -> Value:

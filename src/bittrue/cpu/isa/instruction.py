@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from llvmlite import ir
+
 from bittrue.arith.winograd import shrink
 from bittrue.cpu.llvm import Value, join
 from bittrue.cpu.llvm.values import call, type_of
@@ -21,6 +23,21 @@ class Instruction:
         kind = type_of(self.result, bits // type_of(self.result).width)
         raws = (operand.raw for operand in operands)
         return Value(first.builder, call(first.builder, self.intrinsics[bits], kind, *raws))
+
+    def called_twin(self, *operands: Value) -> Value:
+        """The twin as a function of its module, so that it is compiled once for all its uses."""
+        builder, raws = operands[0].builder, [operand.raw for operand in operands]
+        bits = 8 * (operands[0].view("int8").lanes or 0)
+        name = f"twin.{max(self.intrinsics.values())}.{bits}"
+        if name not in builder.module.globals:
+            kind = type_of(self.result, bits // type_of(self.result).width)
+            signature = ir.FunctionType(kind, [raw.type for raw in raws])
+            function = ir.Function(builder.module, signature, name)
+            function.linkage = "internal"
+            function.attributes.add("nounwind")
+            body = ir.IRBuilder(function.append_basic_block())
+            body.ret(self.twin(*(Value(body, argument) for argument in function.args)).raw)
+        return Value(builder, builder.call(builder.module.globals[name], raws))
 
 
 def _every(vector: Value, step: int) -> list[Value]:
@@ -65,6 +82,18 @@ def _permute(table: Value, index: Value) -> Value:
     return result
 
 
+def _shuffle_bytes(table: Value, index: Value) -> Value:
+    """Each byte takes the one of its own 16 that its index names, or zero if that is negative."""
+    lanes, result = range(table.lanes or 0), index.like(0)
+    for entry in range(16):
+        chosen = table.pick(lane // 16 * 16 + entry for lane in lanes)
+        result = (index & -113).compare("==", entry).select(chosen, result)
+    return result
+
+
+SHUFFLE_BYTES = Instruction(
+    {512: "llvm.x86.avx512.pshuf.b.512"}, ("int8", "int8"), "int8", _shuffle_bytes
+)
 PERMUTE = Instruction({256: "llvm.x86.avx2.permd"}, ("int32", "int32"), "int32", _permute)
 PERMUTE_TWO = Instruction(
     {512: "llvm.x86.avx512.vpermi2var.d.512"},
@@ -73,7 +102,10 @@ PERMUTE_TWO = Instruction(
     lambda low, index, high: _permute(join([low, high]), index),
 )
 DOT_BYTES = Instruction(
-    {512: "llvm.x86.avx512.vpdpbusd.512"}, ("int32", "uint8", "int8"), "int32", _dot_bytes
+    {256: "llvm.x86.avx512.vpdpbusd.256", 512: "llvm.x86.avx512.vpdpbusd.512"},
+    ("int32", "uint8", "int8"),
+    "int32",
+    _dot_bytes,
 )
 DOT_WORDS = Instruction({256: "llvm.x86.avx2.pmadd.wd"}, ("int16", "int16"), "int32", _dot_words)
 MULTIPLY_HIGH = Instruction(

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache
 
 from bittrue.arith import rounding
 from bittrue.arith.codes import code_range
-from bittrue.arith.pieces import PIECES, parabola, piece_of
+from bittrue.arith.pieces import parabola, piece_of
 from bittrue.cpu.kernels.kernel import Frame, Map, Place
 from bittrue.cpu.llvm import Index, Value, join
+from bittrue.cpu.llvm.bundle import Bundle
 
 MAGIC, MAGIC_BITS = 1.5 * 2**23, 0x4B400000  # adding it leaves an integer in a float's low bits
 
-Stage = Callable[[Value], Value]  # one step of an epilogue, with some channels' constants loaded
+TOGETHER = 8  # registers of sums that pass through a table side by side
+
+# For each of a bundle's registers, its channels' entries of a table, in a type.
+Constants = Callable[[Place, str], Bundle]
 
 
 def per_channel(table: Place, first: Index, lanes: int, dtype: str = "int32") -> Value:
@@ -35,16 +39,17 @@ class Scaler:
         )
         return multiplier, shift
 
-    def stage(self, first: Index, lanes: int, zero: Value | int) -> Stage:
-        """Round a product and add `zero`: in int32 for the float form, else in int64."""
+    def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
+        """Round the products and add `zero`: in int32 for the float form, else in int64."""
         if self.shift is not None:
-            multiplier, shift = self.load(first, lanes)
-            wide = zero.to("int64") if isinstance(zero, Value) else zero
-            return lambda total: rounding.scale(total.to("int64"), multiplier, shift) + wide
-        factor, rest = per_channel(self.multiplier, first, lanes, "float32"), zero - MAGIC_BITS
-        return lambda total: (
-            total.to("float32").overloaded("llvm.fma", factor, MAGIC).view("int32") + rest
-        )
+            multiplier, shift = (
+                constants(table, "int64") for table in (self.multiplier, self.shift)
+            )
+            scaled: Bundle = rounding.scale(sums.to("int64"), multiplier, shift)
+            return scaled + (zero.to("int64") if isinstance(zero, Bundle) else zero)
+        factor = constants(self.multiplier, "float32")
+        rounded = sums.to("float32").map(Value.overloaded, "llvm.fma", factor, MAGIC)
+        return rounded.view("int32") + (zero - MAGIC_BITS)
 
 
 @dataclass(frozen=True)
@@ -56,31 +61,28 @@ class Curve:
     high: Place
     shape: Place  # int32: the pieces' width in bits, the first one's place, and the bends' shift
     coefficients: tuple[Place, ...]  # bases, slopes and bends
-    per_channel: bool
-    channels: int
+    rows: Place | None  # where each channel's own pieces start, if it has such
     scaler: Scaler
 
-    def stage(self, f: Frame, first: Index) -> Stage:
+    def prepare(self, f: Frame) -> Callable[[Bundle, Constants], Bundle]:
+        """Load what all channels share."""
         lanes = f.isa.lanes
-        low, high = (per_channel(table, first, lanes) for table in (self.low, self.high))
         width_bits, start, bend_shift = (
             (self.shape + 4 * n).load("int32").splat(lanes) for n in range(3)
         )
-        lookups: list[Stage]
-        if self.per_channel:
-            channel = f.counting(lanes) + f.value(first).to("int32")
-            rows = channel.clip(None, self.channels - 1) * PIECES
-            lookups = [partial(table.gather, rows) for table in self.coefficients]
-        else:
-            lookups = [f.isa.lookup(table) for table in self.coefficients]
+        lookups = [
+            table.gather if self.rows is not None else f.isa.lookup(table)
+            for table in self.coefficients
+        ]
 
-        def evaluate(codes: Value) -> Value:
-            argument = (
-                codes.clip(low.to(codes.dtype), high.to(codes.dtype)).to("int32") - self.excess
-            )
+        def evaluate(codes: Bundle, constants: Constants) -> Bundle:
+            low, high = (constants(table, codes.values[0].dtype) for table in (self.low, self.high))
+            argument = codes.clip(low, high).to("int32") - self.excess
             piece = piece_of(argument, width_bits, start)
-            base, slope, bend = (lookup(piece) for lookup in lookups)
-            value: Value = parabola(argument, base, slope, bend, bend_shift)
+            if self.rows is not None:
+                piece += constants(self.rows, "int32")
+            bend, slope, base = map(piece.map, lookups[::-1])
+            value: Bundle = parabola(argument, base, slope, bend, bend_shift)
             return value
 
         return evaluate
@@ -148,44 +150,40 @@ class Epilogue:
         """Store `count` channels of each pixel from (row, column, channel) on, within `room`."""
         lanes, first, output = f.isa.lanes, corner[2], self.sink.map
         vectors = len(pixels[0].sums)
-        stages = [self._stages(f, first + v * lanes) for v in range(vectors)]
-        gains = [
-            per_channel(self.residual_gain, first + v * lanes, lanes)
-            for v in range(vectors if self.residual else 0)
-        ]
         target = output.at(*corner)
         source: Place = None if self.residual is None else self.residual.at(*corner)
-        together = max(4 // vectors, 1)  # four registers narrow to one
+        load = cache(lambda table, dtype, v: per_channel(table, first + v * lanes, lanes, dtype))
+        curve = None if self.curve is None else self.curve.prepare(f)
+        together = max((TOGETHER if curve else 4) // vectors, 1)  # four registers narrow to one
         for start in range(0, len(pixels), together):
-            group, values = pixels[start : start + together], []
-            for pixel in group:
-                for v, total in enumerate(pixel.sums):
-                    if self.residual is not None:
-                        offset = _offset(self.residual, pixel) + v * lanes * self.residual.itemsize
-                        codes = (source + offset).load_as(total.dtype, self.residual.dtype, lanes)
-                        total += codes * gains[v].to(total.dtype)
-                    for stage in stages[v]:
-                        total = stage(total)
-                    values.append(total)
-            narrowed = self._narrow(f, values)
+            group = pixels[start : start + together]
+            slots = [(pixel, v) for pixel in group for v in range(vectors)]
+
+            def constants(
+                table: Place, dtype: str, slots: list[tuple[Pixel, int]] = slots
+            ) -> Bundle:
+                return Bundle(load(table, dtype, v) for _, v in slots)
+
+            sums = Bundle(pixel.sums[v] for pixel, v in slots)
+            if (residual := self.residual) is not None:
+                wide = sums.values[0].dtype
+                offsets = (_offset(residual, p) + v * lanes * residual.itemsize for p, v in slots)
+                added = Bundle((source + n).load_as(wide, residual.dtype, lanes) for n in offsets)
+                sums += added * constants(self.residual_gain, wide)
+            scaler = self.scaler
+            if self.curve is not None and curve is not None:
+                sums = sums if scaler is None else scaler.apply(sums, constants, self.curve.excess)
+                sums, scaler = curve(sums, constants), self.curve.scaler
+            assert scaler is not None
+            narrowed = self._narrow(
+                f, scaler.apply(sums, constants, constants(self.sink.zero_point, "int32")).values
+            )
             for index, pixel in enumerate(group):
                 codes = join(narrowed[index * vectors : (index + 1) * vectors])
                 codes = self.sink.clamp(codes, first).part(0, count)
                 for _ in f.when(pixel.down == 0 or pixel.down < room[0]):
                     for _ in f.when(pixel.across == 0 or pixel.across < room[1]):
                         (target + _offset(output, pixel)).store(codes)
-
-    def _stages(self, f: Frame, first: Index) -> list[Stage]:
-        """From a sum to its code, but for saturation and the clamp."""
-        lanes = f.isa.lanes
-        zero = per_channel(self.sink.zero_point, first, lanes)
-        if self.curve is None:
-            assert self.scaler is not None
-            return [self.scaler.stage(first, lanes, zero)]
-        leading = (
-            [] if self.scaler is None else [self.scaler.stage(first, lanes, self.curve.excess)]
-        )
-        return [*leading, self.curve.stage(f, first), self.curve.scaler.stage(first, lanes, zero)]
 
     def _narrow(self, f: Frame, values: list[Value]) -> list[Value]:
         if (values[0].dtype, self.sink.map.dtype) != ("int32", "uint8"):

@@ -30,10 +30,6 @@ class Function:
     def constant(self, number: float, dtype: str = "int64", lanes: int | None = None) -> Value:
         return Value(self.builder, constant(type_of(dtype, lanes), number))
 
-    def counting(self, lanes: int) -> Value:
-        """Each lane's own number, as int32."""
-        return Value(self.builder, ir.Constant(type_of("int32", lanes), list(range(lanes))))
-
     def value(self, index: Index) -> Value:
         return index if isinstance(index, Value) else self.constant(index)
 

@@ -152,6 +152,14 @@ class Value:
     def like(self, number: float) -> "Value":
         return self._new(constant(self.raw.type, number))
 
+    def opaque(self) -> "Value":
+        """The same bits, which LLVM then takes as given and does not fold into their uses."""
+        return self.view("float32").overloaded("llvm.arithmetic.fence").view(self.dtype)
+
+    def listing(self, numbers: Iterable[int]) -> "Value":
+        """A constant of this type, lane by lane."""
+        return self._new(ir.Constant(self.raw.type, list(numbers)))
+
     def splat(self, lanes: int) -> "Value":
         return self.view(self.dtype).pick([0] * lanes)
 
@@ -244,9 +252,8 @@ class Pointer:
         """Load integers of `dtype`, and widen them."""
         return self.load(dtype, lanes).to(wide, signed=np.dtype(dtype).kind == "i")
 
-    def gather(self, *indices: Value) -> Value:
-        """For each lane, the int32 of this table at the sum of its indices."""
-        index = sum(indices[1:], indices[0])
+    def gather(self, index: Value) -> Value:
+        """For each lane, the int32 of this table at its index."""
         result = index.like(0).raw
         for lane in (constant(INT32, n) for n in range(index.lanes or 0)):
             position = Value(self.builder, self.builder.extract_element(index.raw, lane)).to(

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from bittrue.arith.pieces import ARGUMENT_BITS, LARGEST_ARGUMENT
+from bittrue.arith.pieces import ARGUMENT_BITS, LARGEST_ARGUMENT, PIECES
 from bittrue.arith.rounding import float_form_is_exact
 from bittrue.cpu.kernels.epilogue import MAGIC_BITS, Curve, Epilogue, Scaler
 from bittrue.cpu.kernels.kernel import Buffer
 from bittrue.cpu.plan.context import Context
+from bittrue.cpu.plan.memory import TABLE_OVERREAD
 from bittrue.graph import Add, Linear, Multiply, Table, Tensor
 from bittrue.graph.operator import INT32
 
@@ -53,6 +54,8 @@ def _curve(context: Context, table: Table, layer: Rescaling, scaler: Scaler | No
         bound.clip(-LARGEST_ARGUMENT, LARGEST_ARGUMENT) + np.int32(excess) for bound in bounds
     )
     shape = np.array([table.width_bits, table.first, table.bend_shift], np.int32)
+    starts = np.arange(0, table.slopes.size, PIECES, dtype=np.int32)
+    rows = np.pad(starts, (0, TABLE_OVERREAD // 4))  # lanes past the last channel look up too
     return Curve(
         excess=excess,
         low=context.table(table, "least argument", low),
@@ -62,8 +65,7 @@ def _curve(context: Context, table: Table, layer: Rescaling, scaler: Scaler | No
             context.table(table, name, getattr(table, name))
             for name in ("bases", "slopes", "bends")
         ),
-        per_channel=len(table.slopes) > 1,
-        channels=table.output.channels,
+        rows=context.table(table, "rows", rows) if len(starts) > 1 else None,
         scaler=_scaler(context, table, "int32"),
     )
 
