@@ -7,7 +7,10 @@ import mmap
 import numpy as np
 
 from bittrue.cpu import ISAS, CpuExecutor, host_isas
+from bittrue.graph import Window
 from bittrue.reference import ReferenceExecutor
+
+PADDED = Window((3, 3), (1, 1), (1, 1), ((1, 1), (1, 1)))
 
 # An instruction set that this CPU lacks still runs, through its instructions' twins.
 RUNNABLE = [isa if name in host_isas() else isa.emulated() for name, isa in ISAS.items()]

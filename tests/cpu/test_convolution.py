@@ -3,10 +3,8 @@ import pytest
 
 from bittrue import graph as g
 from bittrue.arith import TILES
-from tests.cpu.harness import assert_same_bytes
+from tests.cpu.harness import PADDED, assert_same_bytes
 from tests.random_graphs import Builder
-
-PADDED = g.Window((3, 3), (1, 1), (1, 1), ((1, 1), (1, 1)))
 
 
 def check(builder, *outputs):

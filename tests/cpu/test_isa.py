@@ -12,9 +12,11 @@ from bittrue.cpu.llvm import Function, Module
 from bittrue.cpu.llvm.compiler import Library, assembly, compile_object
 from bittrue.cpu.plan.memory import Constants
 from bittrue.cpu.plan.steps import make_plan
+from tests.cpu.harness import PADDED
 from tests.random_graphs import Builder, extreme
 
 OWNERS = {256: "avx2", 512: "avx512vnni"}
+EXTENSIONS = {instruction.DOT_BYTES.intrinsics[256]: "avxvnni"}
 FORMS = [
     pytest.param(each, bits, id=name)
     for each in vars(instruction).values()
@@ -25,8 +27,9 @@ FORMS = [
 
 @pytest.mark.parametrize(("subject", "bits"), FORMS)
 def test_each_twin_equals_its_instruction(subject, bits):
-    if OWNERS[bits] not in host_isas():
-        pytest.skip(f"this CPU lacks {OWNERS[bits]}")
+    owner = EXTENSIONS.get(subject.intrinsics[bits], OWNERS[bits])
+    if owner not in host_isas():
+        pytest.skip(f"this CPU lacks {owner}")
     module, size = Module(), bits // 8
     with Function(module, "both", pointers=len(subject.operands) + 1) as f:
         *sources, target = f.pointers
@@ -36,7 +39,7 @@ def test_each_twin_equals_its_instruction(subject, bits):
         ]
         target.store(subject.native(*operands))
         (target + size).store(subject.twin(*operands))
-    library = Library(compile_object(module, ISAS[OWNERS[bits]].machine), "both")
+    library = Library(compile_object(module, ISAS[owner].machine), "both")
     both = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(f.pointers))(library.addresses["both"])
     rng, results = np.random.default_rng(0), np.zeros((2, size), np.uint8)
     for narrow in np.arange(200) % 2:
@@ -55,16 +58,18 @@ def test_each_twin_equals_its_instruction(subject, bits):
 @pytest.mark.parametrize(
     ("name", "wanted", "banned"),
     [
-        ("avx512vnni", "vpdpbusd", ["vpmaddubsw"]),
-        ("avx2", "vpmaddwd", ["vpmaddubsw", "vpdp", "zmm"]),
+        ("amx", ["ldtilecfg", "tileloadd", "tdpbusd", "tilestored", "tilerelease"], ["vpdpbusd"]),
+        ("avx512vnni", ["vpdpbusd"], ["vpmaddubsw", "tmm"]),
+        ("avxvnni", ["{vex}\tvpdpbusd"], ["vpmaddubsw", "zmm", "ymm16", "%k1"]),
+        ("avx2", ["vpmaddwd"], ["vpmaddubsw", "vpdp", "zmm"]),
     ],
 )
 def test_each_isa_compiles_to_its_own_instructions(name, wanted, banned):
     b, isa = Builder(0), ISAS[name]
-    graph = b.graph(b.convolution(b.input((1, 64, 8, 8), "uint8"), channels=64))
+    graph = b.graph(b.convolution(b.input((1, 64, 8, 8), "uint8"), PADDED, 64))
     plan = make_plan(graph, graph.bind([(1, 64, 8, 8)]), isa, 1, Constants())
     text = "".join(assembly(emit_module(step.template, isa), isa.machine) for step in plan.steps)
-    assert wanted in text
+    assert not [each for each in wanted if each not in text]
     assert not [each for each in banned if each in text]
 
 

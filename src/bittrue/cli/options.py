@@ -14,7 +14,9 @@ ModelFile = Annotated[
 Backend = Annotated[str, typer.Option(metavar="NAME", help="cpu, or reference for NumPy.")]
 Isa = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="avx512vnni, avx2 or portable. Default: this CPU's best."),
+    typer.Option(
+        metavar="NAME", help="amx, avx512vnni, avxvnni, avx2 or portable. Default: this CPU's best."
+    ),
 ]
 Threads = Annotated[
     int | None, typer.Option(metavar="N", help="Default: the CPUs that this process may use.")

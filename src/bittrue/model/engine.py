@@ -10,6 +10,7 @@ from bittrue.arith.lanes import Array
 from bittrue.cpu import MOST_THREADS, CpuExecutor, choose_isa, usable_cpus
 from bittrue.errors import require, require_choice
 from bittrue.graph import FloatSegment, Graph
+from bittrue.model.selfcheck import checked_isa
 from bittrue.reference import ReferenceExecutor
 
 Runner = Callable[[Sequence[Array]], list[Array]]
@@ -30,7 +31,7 @@ class Engine:
         valid = isinstance(threads, Integral) and 1 <= threads <= MOST_THREADS
         require(valid, f"threads must be a whole number from 1 to {MOST_THREADS}, not {threads!r}")
         require(backend == "cpu" or isa is None, f"isa is for the cpu back end, not for {backend}")
-        return cls(backend, choose_isa(isa).name if backend == "cpu" else None, int(threads))
+        return cls(backend, checked_isa(isa).name if backend == "cpu" else None, int(threads))
 
     def load(self, graph: Graph) -> Runner:
         if graph.float_segments:

@@ -1,5 +1,6 @@
 """The instruction sets, best first."""
 
+from bittrue.cpu.isa import matrix
 from bittrue.cpu.isa.base import DEPTH, Isa
 from bittrue.cpu.isa.products import ByteDot, WordDot
 from bittrue.cpu.llvm.compiler import host_features
@@ -8,12 +9,16 @@ from bittrue.errors import require, require_choice
 __all__ = ["DEPTH", "ISAS", "Isa", "choose_isa", "host_isas"]
 
 _AVX2 = ("avx2", "fma", "bmi2")
-_AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl")
+_AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni")
+_AMX = (*_AVX512, *matrix.FEATURES)
 
 ISAS: dict[str, Isa] = {
     isa.name: isa
     for isa in (
-        ByteDot("avx512vnni", (*_AVX512, "avx512vnni"), lanes=16, registers=32, dot_cycles=0.5),
+        # A product of tiles takes 16 cycles at best; the rest is an allowance for its loads.
+        ByteDot("amx", _AMX, lanes=16, registers=32, dot_cycles=0.5, matrix_cycles=24),
+        ByteDot("avx512vnni", _AVX512, lanes=16, registers=32, dot_cycles=0.5),
+        ByteDot("avxvnni", (*_AVX2, "avxvnni"), lanes=8, registers=16, dot_cycles=0.5),
         WordDot("avx2", _AVX2, lanes=8, registers=16, dot_cycles=1.25),
         WordDot("portable", (), lanes=4, registers=16, dot_cycles=1.5),
     )
@@ -21,7 +26,8 @@ ISAS: dict[str, Isa] = {
 
 
 def host_isas() -> list[str]:
-    return [name for name, isa in ISAS.items() if host_features().issuperset(isa.features)]
+    present = (isa for isa in ISAS.values() if host_features().issuperset(isa.features))
+    return [isa.name for isa in present if isa.matrix_cycles is None or matrix.request_tiles()]
 
 
 def choose_isa(name: str | None) -> Isa:

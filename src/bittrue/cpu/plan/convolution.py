@@ -7,10 +7,19 @@ from itertools import product
 
 from bittrue.arith.lanes import Array
 from bittrue.cpu.isa import DEPTH
+from bittrue.cpu.isa.matrix import ROWS
 from bittrue.cpu.kernels import depthwise, direct, winograd
 from bittrue.cpu.kernels.epilogue import Epilogue
 from bittrue.cpu.kernels.kernel import Address, Map
-from bittrue.cpu.plan import pack, tiling
+from bittrue.cpu.kernels.matrix import (
+    BLOCK,
+    FINISHED_TOGETHER,
+    SCRATCH_BYTES,
+    SIDE,
+    STRIP,
+    MatrixDirect,
+)
+from bittrue.cpu.plan import matrix, pack, tiling
 from bittrue.cpu.plan.context import Context, allow_overread, is_free
 from bittrue.cpu.plan.epilogue import plan_epilogue
 from bittrue.cpu.plan.layout import planar, window_border
@@ -33,6 +42,22 @@ class Filter:
     def bias(self, context: Context) -> Address:
         key = self.layer, self.phase, "bias"
         return context.constants.add(key, lambda: pack.folded_bias(self.layer, self.weights))
+
+    def packed(self, context: Context, runs: direct.Runs, vectors: int, groups: int) -> Address:
+        return context.constants.add(
+            (self.layer, self.phase, "weights"),
+            lambda: pack.direct_weights(
+                self.weights, self.source, context.isa, runs, vectors, groups
+            ),
+        )
+
+    def chunk(self, context: Context, strips: int, blocks: int, block_bytes: int) -> int:
+        output = self.epilogue.sink.map
+        map_bytes = sum(map(context.size, self.layer.inputs))
+        map_bytes += math.prod(output.sizes) * output.channels
+        return tiling.direct_chunk(
+            max(strips, 1), blocks, map_bytes, blocks * block_bytes, context.threads
+        )
 
 
 def plan_convolution(context: Context, layer: Convolution) -> None:
@@ -93,23 +118,26 @@ def _plan_direct(context: Context, part: Filter) -> None:
     across = 1 if part.dilations[1] == groups == 1 else kernel[1]
     steps = math.ceil(kernel[1] // across * inputs * source.itemsize / DEPTH)
     runs = direct.Runs(kernel[0], across, steps, part.dilations, part.strides)
-    tile = tiling.register_tile(isa, planned[1], outputs, runs.all_steps, source.itemsize)
+    tile = tiling.register_tile(
+        isa, planned[1], outputs, runs.all_steps, source.itemsize, epilogue.curve is not None
+    )
+    border = (kernel[1] - 1) * part.dilations[1]
+    on_tiles = matrix.cycles(isa, planned, border, outputs, runs)
+    if source.itemsize == 1 and on_tiles < tile.cycles * planned[0]:
+        part = replace(part, source=source, epilogue=epilogue, planned=planned)
+        _plan_matrix(context, part, groups, matrix.in_tile_rows(runs), on_tiles)
+        return
     allow_overread(source, 0, tile.rows * part.strides[1])
     allow_overread(epilogue.residual, 0, tile.rows)
 
     height, width = epilogue.sink.map.sizes
     blocks = groups * math.ceil(outputs * source.itemsize / (tile.vectors * isa.lanes))
     block_bytes = runs.all_steps * tile.vectors * isa.lanes * DEPTH
-    strips = max(height * math.ceil(width / tile.rows), 1)
-    map_bytes = sum(map(context.size, layer.inputs)) + height * width * epilogue.sink.map.channels
-    chunk = tiling.direct_chunk(strips, blocks, map_bytes, blocks * block_bytes, context.threads)
+    chunk = part.chunk(context, height * math.ceil(width / tile.rows), blocks, block_bytes)
     step = direct.Direct(
         source=source,
         bias=part.bias(context),
-        weights=context.constants.add(
-            (layer, part.phase, "weights"),
-            lambda: pack.direct_weights(part.weights, source, isa, runs, tile.vectors, groups),
-        ),
+        weights=part.packed(context, runs, tile.vectors, groups),
         groups=groups,
         runs=runs,
         blocking=tiling.blocking(isa, tile, chunk, is_free(layer), block_bytes),
@@ -117,6 +145,36 @@ def _plan_direct(context: Context, part: Filter) -> None:
         epilogue=epilogue,
     )
     context.add(layer, step, tile.cycles * groups * height * width / planned[1])
+
+
+def _plan_matrix(
+    context: Context, part: Filter, groups: int, runs: direct.Runs, planned_cycles: float
+) -> None:
+    source, output = part.source, part.epilogue.sink.map
+    allow_overread(source, 0, ROWS * part.strides[1])
+    allow_overread(part.epilogue.residual, 0, FINISHED_TOGETHER)
+    assert isinstance(source.pitch, int)
+    period, positions = matrix.walk(output.sizes, source.pitch // source.pixel, part.strides)
+    blocks = groups * math.ceil(output.channels // groups / BLOCK)
+    block_bytes = runs.all_steps * BLOCK * DEPTH
+    chunk = part.chunk(context, math.ceil(positions / STRIP), blocks, block_bytes)
+    lines, rate = matrix.prefetch(chunk, is_free(part.layer))
+    step = MatrixDirect(
+        source=source,
+        bias=part.bias(context),
+        weights=part.packed(context, runs, SIDE, groups),
+        groups=groups,
+        runs=runs,
+        period=period,
+        positions=positions,
+        chunk=chunk,
+        prefetch_lines=lines,
+        prefetch_rate=rate,
+        lead=tiling.prefetch_lead(block_bytes),
+        epilogue=part.epilogue,
+    )
+    cycles = planned_cycles * groups * math.prod(output.sizes) / math.prod(part.planned)
+    context.add(part.layer, step, cycles, SCRATCH_BYTES)
 
 
 def _plan_depthwise(context: Context, part: Filter) -> None:

@@ -36,7 +36,7 @@ def direct_weights(
             if planes == 2:  # one register of sums sees only low bytes, and the next only high ones
                 block = block * np.eye(2, dtype=np.int8)[:, None, None, None, :]
             outputs = len(block) * planes * isa.lanes
-            block = _steps(block.reshape(outputs, count, -1))
+            block = _steps(_pad_to(block.reshape(outputs, count, -1), -1, runs.steps * DEPTH))
             blocks.append(isa.pack(block.reshape(outputs, -1, DEPTH)).ravel())
     return np.concatenate(blocks)
 

@@ -6,7 +6,9 @@ from functools import lru_cache
 
 from bittrue.arith.winograd import Tile
 from bittrue.cpu.isa import DEPTH, Isa
+from bittrue.cpu.kernels.direct import Runs
 from bittrue.cpu.kernels.product import LINE, Blocking
+from bittrue.cpu.plan import matrix
 
 FREE_SIDE = 56  # the size that a free one is planned for
 LOADS_A_CYCLE = 2
@@ -15,6 +17,7 @@ CACHE_BYTES_A_CYCLE = 24  # from the second level
 MEMORY_BYTES_A_CYCLE = 10  # between the third level and memory
 VECTOR_OPERATIONS_A_CYCLE = 2.5
 TILE_OVERHEAD = 20  # cycles to enter and leave one register tile
+SPILL_CYCLES = 2
 FIRST_LEVEL_BUDGET = 20 << 10
 SECOND_LEVEL_BUDGET = 384 << 10
 LEAST_LEAD = 64 << 10
@@ -29,7 +32,9 @@ class RegisterTile:
 
 
 @lru_cache(1024)
-def register_tile(isa: Isa, line: int, outputs: int, steps: int, planes: int = 1) -> RegisterTile:
+def register_tile(
+    isa: Isa, line: int, outputs: int, steps: int, planes: int = 1, has_table: bool = False
+) -> RegisterTile:
     """The fastest tile for lines of `line` rows, each output being `planes` sums of `steps`."""
 
     def cycles(rows: int, vectors: int) -> float:
@@ -40,7 +45,9 @@ def register_tile(isa: Isa, line: int, outputs: int, steps: int, planes: int = 1
             DOT_LATENCY,
         )
         step += 0.1 * (rows + 2 * vectors)  # loads are never quite free
-        return (steps * step + TILE_OVERHEAD) * math.ceil(line / rows) if vectors else 0
+        crowded = has_table and 2 * rows * vectors > isa.registers  # the table spills the sums
+        overhead = TILE_OVERHEAD + crowded * SPILL_CYCLES * rows * vectors
+        return (steps * step + overhead) * math.ceil(line / rows) if vectors else 0
 
     needed = math.ceil(outputs / isa.lanes) * planes
     tiles = (
@@ -65,8 +72,12 @@ def blocking(isa: Isa, tile: RegisterTile, passes: int, free: bool, block_bytes:
         tile.vectors,
         math.ceil(rate / LINE),
         rate,
-        min(max(LEAST_LEAD, block_bytes), 4 * LEAST_LEAD),
+        prefetch_lead(block_bytes),
     )
+
+
+def prefetch_lead(block_bytes: int) -> int:
+    return min(max(LEAST_LEAD, block_bytes), 4 * LEAST_LEAD)
 
 
 def direct_chunk(strips: int, blocks: int, map_bytes: int, weight_bytes: int, threads: int) -> int:
@@ -115,6 +126,8 @@ def convolution_cycles(
         products = (
             height * register_tile(isa, width, outputs, 3 * math.ceil(3 * inputs / DEPTH)).cycles
         )
+        runs = Runs(3, 1, math.ceil(3 * inputs / DEPTH), (1, 1), (1, 1))
+        products = min(products, matrix.cycles(isa, (height, width), 2, outputs, runs))
     else:
         taps, tiles = tile.taps, math.ceil(height / tile.span) * math.ceil(width / tile.span)
         products = taps * register_tile(isa, tiles, outputs, math.ceil(inputs / DEPTH)).cycles

@@ -1,0 +1,99 @@
+"""An instruction set is used only once it has given the reference's bytes in this process."""
+
+import warnings
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from bittrue import graph as g
+from bittrue.arith import TILES
+from bittrue.arith.lanes import Array
+from bittrue.arith.pieces import PIECES
+from bittrue.cpu import CpuExecutor, Isa, choose_isa, host_isas
+from bittrue.errors import Error, require
+from bittrue.reference import ReferenceExecutor
+
+CHANNELS = 21  # whole registers and a part of one, at every width
+SHAPE = (1, CHANNELS, 7, 5)
+
+
+def checked_isa(name: str | None) -> Isa:
+    """The named instruction set, or the host's best that passes."""
+    for candidate in host_isas() if name is None else [name]:
+        isa = choose_isa(candidate)
+        if passes_self_check(isa):
+            return isa
+        fault = f"{isa.name} gave wrong results in its self-check on this machine"
+        require(name is None, f"{fault}; name another isa, or none")
+        warnings.warn(f"{fault}, so it is not used", RuntimeWarning, stacklevel=2)
+    raise Error("every instruction set failed its self-check; use the reference back end")
+
+
+@cache
+def passes_self_check(isa: Isa) -> bool:
+    graph, batch = example()
+    results, expected = CpuExecutor(graph, isa, 1).run(batch), ReferenceExecutor(graph).run(batch)
+    return all(map(np.array_equal, results, expected))
+
+
+def example() -> tuple[g.Graph, list[Array]]:
+    """Three layers on one input: direct with a residual, Winograd, and depthwise with a table."""
+    source, direct, transformed, curved = map(_codes, ("source", "direct", "winograd", "table"))
+    sums, tile = _codes("depthwise", wide=True), TILES["F2"]
+    layers = (
+        g.Convolution(
+            **_linear((source, source), direct, shift=22),
+            weights=_scattered(127, (CHANNELS, CHANNELS, 3, 3), "int8"),
+            residual_gain=_scattered(100) + 101,
+        ),
+        g.Winograd(
+            **_linear((source,), transformed, shift=23),
+            tile=tile,
+            weights=_scattered(127, (tile.taps, CHANNELS, CHANNELS), "int8"),
+            shrink=_scattered(4000, (tile.taps, CHANNELS), "int16") + 8000,
+            gain=_scattered(1, (tile.taps, CHANNELS)) + 2,
+        ),
+        g.Convolution(
+            **_linear((source,), sums, shift=9),
+            weights=_scattered(127, (CHANNELS, 1, 3, 3), "int8"),
+            groups=CHANNELS,
+        ),
+        g.Table(
+            **_rescaling((sums,), curved, shift=26),
+            width_bits=15,
+            first=-PIECES // 2,
+            bend_shift=22,
+            bases=_scattered(2**28, (1, PIECES)),
+            slopes=_scattered(500, (1, PIECES)),
+            bends=_scattered(2000, (1, PIECES)),
+        ),
+    )
+    batch = _scattered(200, SHAPE).clip(-128, 127) + 128
+    return g.Graph((source,), (direct, transformed, curved), layers), [batch.astype(np.uint8)]
+
+
+def _scattered(most: int, shape: g.Shape = (CHANNELS,), dtype: str = "int32") -> Array:
+    return np.random.default_rng(shape).integers(-most, most + 1, shape).astype(dtype)
+
+
+def _codes(name: str, wide: bool = False) -> g.Tensor:
+    zero = np.zeros(CHANNELS, np.int32) if wide else _scattered(20) + 128
+    codes = g.Quantization("int32" if wide else "uint8", 1, np.ones(CHANNELS, np.float32), zero)
+    return g.Tensor(name, SHAPE, codes)
+
+
+def _rescaling(inputs: tuple[g.Tensor, ...], output: g.Tensor, shift: int) -> dict[str, Any]:
+    limits = np.iinfo(output.dtype)
+    return {
+        "name": output.name,
+        "inputs": inputs,
+        "outputs": (output,),
+        "rescale": g.Rescale(_scattered(500) + 2000, np.full(CHANNELS, shift, np.int32)),
+        "clamp": g.Clamp(*(np.full(CHANNELS, n, np.int32) for n in (limits.min, limits.max))),
+    }
+
+
+def _linear(inputs: tuple[g.Tensor, ...], output: g.Tensor, shift: int) -> dict[str, Any]:
+    window = g.Window((3, 3), (1, 1), (1, 1), ((1, 1), (1, 1)))
+    return _rescaling(inputs, output, shift) | {"window": window, "bias": _scattered(9000)}
