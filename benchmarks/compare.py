@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
+import numpy as np
+
 import bittrue
-from benchmarks.engines import Bittrue, Engine, OnnxRuntime, OpenVino
+from benchmarks.engines import FLOAT, OURS, Engine, OnnxRuntime, contenders
 from benchmarks.photos import Tensor, tensor
+from benchmarks.timing import median_ms, speedup
 from benchmarks.workspace import Cost, Workspace, isolated
 from bittrue.arith.quality import Sqnr
+from bittrue.cpu import usable_cpus
 from bittrue.report.tally import Tally
-from bittrue.report.timing import take_turns
-
-FLOAT = "onnxruntime-float"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Settings:
     threads: tuple[int, ...]
     seconds: float
     reuse: bool
+    batch: int
 
 
 @dataclass
@@ -49,30 +51,27 @@ class Comparison:
 def compare(model: str, workspace: Workspace, settings: Settings) -> Comparison:
     """Speed and accuracy of each engine, both from the same file."""
     source = workspace.exported(model)
-    most_threads = max(settings.threads)
+    most_threads = max(settings.threads, default=usable_cpus())
     exact = workspace.logits(OnnxRuntime(), source, most_threads)
     scores = {FLOAT: _score(exact, exact, None, workspace)}
-    ours = Bittrue(settings.isa)
-    engines: list[Engine] = [ours, OpenVino("performance"), OpenVino("mixed")]
     files: dict[str, tuple[Engine, Path]] = {}
-    # ONNX Runtime cannot be held to an instruction set.
     if settings.isa is None:
-        engines.append(OnnxRuntime())
         files[FLOAT] = (OnnxRuntime(), source)
-    for engine in engines:
-        path, cost = workspace.quantized(model, engine, anew=engine is ours and not settings.reuse)
-        logits = workspace.logits(engine, path, most_threads, anew=engine is ours)
+    for engine in contenders(settings.isa):
+        is_ours = engine.name == OURS
+        path, cost = workspace.quantized(model, engine, anew=is_ours and not settings.reuse)
+        logits = workspace.logits(engine, path, most_threads, anew=is_ours)
         scores[engine.name] = _score(logits, exact, cost, workspace)
         files[engine.name] = (engine, path)
 
     speedups = {}
+    x = np.concatenate(list(map(tensor, islice(cycle(workspace.validation), settings.batch))))
     for threads in settings.threads:
-        medians = isolated(_time, files, workspace.validation[0], threads, settings.seconds)
+        medians = isolated(median_ms, files, x, threads, settings.seconds)
         for name, median in medians.items():
             scores[name].median_ms[threads] = median
-        our_median = medians.pop(ours.name)
-        speedups[threads] = min(medians.values()) / our_median
-    isa, algorithms = isolated(_choices, files[ours.name][1], settings.isa)
+        speedups[threads] = speedup(medians)
+    isa, algorithms = isolated(_choices, files[OURS][1], settings.isa)
     return Comparison(isa, scores, speedups, dict(Counter(algorithms)))
 
 
@@ -84,14 +83,6 @@ def _score(logits: Tensor, exact: Tensor, cost: Cost | None, workspace: Workspac
         if image in workspace.labels:
             accuracy.add(row, workspace.labels[image])
     return Score(accuracy.top1, agreement.top1, meter.decibels, cost)
-
-
-def _time(
-    files: dict[str, tuple[Engine, Path]], image: Path, threads: int, seconds: float
-) -> dict[str, float]:
-    x = tensor(image)
-    calls = {name: partial(engine.load(path, threads), x) for name, (engine, path) in files.items()}
-    return {name: timing.median_ms for name, timing in take_turns(calls, seconds).items()}
 
 
 def _choices(path: Path, isa: str | None) -> tuple[str | None, Sequence[str]]:

@@ -1,16 +1,29 @@
 """The engines under test: how each quantizes a model and runs it, through its public calls."""
 
+import shutil
+import subprocess
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import distribution
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol
+
+import numpy as np
 
 import bittrue
-from benchmarks.photos import PRESET, Tensor, tensor
+from benchmarks.photos import Calibration, Tensor, tensor
+from benchmarks.reshaping import reshaped
 from benchmarks.suite import INPUT
-from bittrue.images import find_images
+from bittrue.errors import require
 
 Call = Callable[[Tensor], Tensor]
+BatchCall = Callable[[Tensor], object]
+
+OURS, FLOAT = "bittrue", "onnxruntime-float"
 
 # What holds OpenVINO to each of our instruction sets, as ONEDNN_MAX_CPU_ISA.
 OPENVINO_CAPS = {"avx2": "AVX2", "avx512vnni": "AVX512_CORE_VNNI"}
@@ -28,33 +41,41 @@ class Engine(Protocol):
     def libraries(self) -> tuple[str, ...]:
         """What quantizing imports, which happens before the clock starts."""
 
-    def quantize(self, source: Path, calibration: Path, path: Path) -> None: ...
+    def quantize(self, source: Path, calibration: Calibration, path: Path) -> None: ...
 
     def load(self, path: Path, threads: int) -> Call: ...
+
+    def load_for_batches(self, path: Path, threads: int, batch: int) -> list[BatchCall]:
+        """Each way that it has to get through a batch."""
 
 
 @dataclass(frozen=True)
 class Bittrue:
     isa: str | None
-    name = "bittrue"
+    name = OURS
     libraries = ("onnx", "onnxruntime")
 
     @property
     def suffix(self) -> str:
         return f".{self.isa or 'host'}.safetensors"
 
-    def quantize(self, source: Path, calibration: Path, path: Path) -> None:
+    def quantize(self, source: Path, calibration: Calibration, path: Path) -> None:
         target = self.isa or "host"
-        bittrue.quantize(source, calibration, preprocess=PRESET, target=target).save(path)
+        images, preprocess = calibration.images, calibration.preprocess
+        bittrue.quantize(source, images, preprocess=preprocess, target=target).save(path)
 
     def load(self, path: Path, threads: int) -> Call:
         model = bittrue.load(path, isa=self.isa, threads=threads)
         return lambda x: model.run(None, {INPUT: x})[0]
 
+    def load_for_batches(self, path: Path, threads: int, batch: int) -> list[BatchCall]:
+        return [self.load(path, threads)]
+
 
 @dataclass(frozen=True)
 class OpenVino:
     preset: str
+    cache: Path | None = None  # for its compiled models
     suffix = ".xml"
     libraries = ("nncf", "openvino")
 
@@ -62,30 +83,53 @@ class OpenVino:
     def name(self) -> str:
         return f"openvino-{self.preset}"
 
-    def quantize(self, source: Path, calibration: Path, path: Path) -> None:
+    def quantize(self, source: Path, calibration: Calibration, path: Path) -> None:
         import nncf
         import openvino
 
         quantized = nncf.quantize(
             openvino.Core().read_model(source),
-            nncf.Dataset(find_images(calibration), tensor),
+            nncf.Dataset(calibration.images, partial(tensor, preprocess=calibration.preprocess)),
             preset=nncf.QuantizationPreset(self.preset),
         )
         openvino.save_model(quantized, path, compress_to_fp16=False)
 
     def load(self, path: Path, threads: int) -> Call:
+        return self._load(path, threads)
+
+    def load_for_batches(self, path: Path, threads: int, batch: int) -> list[BatchCall]:
+        """Single samples queued on its streams, and one call on the whole batch."""
         import openvino
 
-        options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
-        request = openvino.Core().compile_model(path, "CPU", options).create_infer_request()
+        queue = openvino.AsyncInferQueue(self._compile(path, threads, "THROUGHPUT"))
+
+        def stream(x: Tensor) -> None:
+            for sample in x[:, None]:
+                queue.start_async([sample], share_inputs=True)
+            queue.wait_all()
+
+        model = openvino.Core().read_model(path)
+        model.reshape([batch, *list(model.input().shape)[1:]])
+        return [stream, self._load(model, threads)]
+
+    def _load(self, model: Any, threads: int) -> Call:
+        request = self._compile(model, threads, "LATENCY").create_infer_request()
         return lambda x: request.infer([x], share_inputs=True)[0]
+
+    def _compile(self, model: Any, threads: int, hint: str) -> Any:
+        import openvino
+
+        options = {"PERFORMANCE_HINT": hint, "INFERENCE_NUM_THREADS": threads}
+        if self.cache:
+            options["CACHE_DIR"] = str(self.cache)
+        return openvino.Core().compile_model(model, "CPU", options)
 
 
 class _Reader:
     """Calibration samples in the form that ONNX Runtime asks for."""
 
-    def __init__(self, folder: Path) -> None:
-        self._feeds = ({INPUT: tensor(image)} for image in find_images(folder))
+    def __init__(self, calibration: Calibration) -> None:
+        self._feeds = ({INPUT: x} for x in calibration.tensors())
 
     def get_next(self) -> dict[str, Tensor] | None:
         return next(self._feeds, None)
@@ -97,7 +141,7 @@ class OnnxRuntime:
     suffix = ".onnx"
     libraries = ("onnxruntime.quantization",)
 
-    def quantize(self, source: Path, calibration: Path, path: Path) -> None:
+    def quantize(self, source: Path, calibration: Calibration, path: Path) -> None:
         from onnxruntime import quantization
 
         # Its documented first step: shape inference and graph optimization.
@@ -114,10 +158,70 @@ class OnnxRuntime:
         )
         prepared.unlink()
 
-    def load(self, path: Path, threads: int) -> Call:
+    def load_for_batches(self, path: Path, threads: int, batch: int) -> list[BatchCall]:
+        """A sample for each thread, and one call on the whole batch."""
+        whole = self.load(reshaped(path, {0: batch}), threads)
+        return [_side_by_side(self.load(path, 1), threads), whole]
+
+    def load(self, path: Path | bytes, threads: int) -> Call:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         return lambda x: session.run(None, {INPUT: x})[0]
+
+
+@dataclass(frozen=True)
+class Ncnn:
+    """In float: its int8 tools are not in its wheel, so `quantize` only converts."""
+
+    name = "ncnn-float"
+    suffix = ".param"
+    libraries = ()
+
+    def quantize(self, source: Path, calibration: Calibration, path: Path) -> None:
+        shape = ",".join(map(str, next(calibration.tensors()).shape))
+        pnnx = str(distribution("pnnx").locate_file("pnnx/pnnx"))
+        with TemporaryDirectory() as folder:  # it leaves many files beside its input
+            link = Path(folder) / "model.onnx"
+            link.symlink_to(source.resolve())
+            command = [pnnx, link.name, f"inputshape=[{shape}]", "fp16=0"]
+            subprocess.run(command, cwd=folder, check=True, capture_output=True)
+            for suffix in (".bin", ".param"):
+                shutil.move(link.with_suffix(f".ncnn{suffix}"), path.with_suffix(suffix))
+
+    def load(self, path: Path, threads: int) -> Call:
+        import ncnn
+
+        net = ncnn.Net()
+        net.opt.num_threads = threads
+        failed = net.load_param(str(path)) or net.load_model(str(path.with_suffix(".bin")))
+        require(not failed, f"ncnn cannot load {path}")
+
+        def call(x: Tensor) -> Tensor:
+            planes = np.ascontiguousarray(x[0])
+            with net.create_extractor() as extractor:
+                extractor.input(net.input_names()[0], ncnn.Mat(planes).clone())
+                outputs = [np.array(extractor.extract(name)[1]) for name in net.output_names()]
+            return outputs[0][None]
+
+        return call
+
+    def load_for_batches(self, path: Path, threads: int, batch: int) -> list[BatchCall]:
+        return [_side_by_side(self.load(path, threads), 1)]
+
+
+def _side_by_side(call: Call, threads: int) -> BatchCall:
+    pool = ThreadPoolExecutor(threads)
+    return lambda x: list(pool.map(call, x[:, None]))
+
+
+def contenders(isa: str | None) -> list[Engine]:
+    """Us, then the peers. Of those, only OpenVINO can be held to an instruction set."""
+    engines: list[Engine] = [Bittrue(isa), OpenVino("performance"), OpenVino("mixed")]
+    if isa is None:
+        engines.append(OnnxRuntime())
+        if find_spec("ncnn") and find_spec("pnnx"):
+            engines.append(Ncnn())
+    return engines

@@ -1,7 +1,8 @@
 """The photos that every engine is calibrated and judged on."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,15 @@ def tensor(image: Path, preprocess: str | Preprocess = PRESET) -> Tensor:
     """The float32 NCHW array that each engine gets for this photo."""
     preprocess = as_preprocess(preprocess)
     return preprocess.normalize(preprocess.pixels(image))[None]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    images: list[Path]
+    preprocess: str | Preprocess = PRESET
+
+    def tensors(self) -> Iterator[Tensor]:
+        return (tensor(image, self.preprocess) for image in self.images)
 
 
 def fingerprint(images: Iterable[Path]) -> str:

@@ -16,10 +16,11 @@ import msgspec
 import numpy as np
 
 from benchmarks.engines import Engine
-from benchmarks.photos import Tensor, fingerprint, tensor
+from benchmarks.photos import PRESET, Calibration, Tensor, fingerprint, tensor
 from benchmarks.suite import CLASSES, export
+from bittrue.errors import require
 from bittrue.files import replacing
-from bittrue.images import find_images
+from bittrue.images import Preprocess, find_images
 from bittrue.images.labels import labels_from_file
 
 P = ParamSpec("P")
@@ -47,30 +48,39 @@ def _keep_stdout_for_results() -> None:
 
 
 class Workspace:
-    def __init__(self, folder: Path, images: Path, isa: str | None) -> None:
-        self.calibration = images / "calibration"
+    def __init__(
+        self, folder: Path, images: Path, isa: str | None, samples: int | None = None
+    ) -> None:
+        """With `samples`, only so many calibration photos are used, evenly spread over all."""
+        photos = find_images(images / "calibration")
+        samples = samples or len(photos)
+        require(samples <= len(photos), f"there are only {len(photos)} calibration photos")
+        self.calibration = [photos[n * len(photos) // samples] for n in range(samples)]
         self.validation = find_images(images / "validation")
         self.labels = labels_from_file(
             images / "validation.csv", images / "validation", self.validation, CLASSES, None
         )
-        self._folder = folder
-        self._quantized = folder / f"calibration-{fingerprint(find_images(self.calibration))}"
+        self.folder = folder
+        self._quantized = folder / f"calibration-{fingerprint(self.calibration)}"
         self._logits_suffix = f".{isa or 'host'}.{fingerprint(self.validation)}.npy"
         self._quantized.mkdir(parents=True, exist_ok=True)
 
     def exported(self, model: str) -> Path:
-        path = self._folder / f"{model}.onnx"
+        path = self.folder / f"{model}.onnx"
         if not path.exists():
             isolated(export, model, path)
         return path
 
-    def quantized(self, model: str, engine: Engine, anew: bool) -> tuple[Path, Cost]:
+    def quantized(
+        self, model: str, engine: Engine, anew: bool, preprocess: str | Preprocess = PRESET
+    ) -> tuple[Path, Cost]:
         path = self._quantized / f"{model}.{engine.name}{engine.suffix}"
         # The record is written last, so it also says that the model is whole.
         record = path.with_suffix(".json")
         if anew or not record.exists():
             record.unlink(missing_ok=True)
-            cost = isolated(_quantize, engine, self.exported(model), self.calibration, path)
+            calibration = Calibration(self.calibration, preprocess)
+            cost = isolated(_quantize, engine, self.exported(model), calibration, path)
             record.write_bytes(msgspec.json.encode(cost))
         return path, msgspec.json.decode(record.read_bytes(), type=Cost)
 
@@ -85,14 +95,17 @@ class Workspace:
         return logits
 
 
-def _quantize(engine: Engine, source: Path, calibration: Path, path: Path) -> Cost:
+def _quantize(engine: Engine, source: Path, calibration: Calibration, path: Path) -> Cost:
     for library in engine.libraries:
         importlib.import_module(library)
     start = time.perf_counter()
     engine.quantize(source, calibration, path)
-    seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return Cost(seconds, peak if sys.platform == "darwin" else peak * 1024)
+    return Cost(time.perf_counter() - start, peak_bytes())
+
+
+def peak_bytes(whose: int = resource.RUSAGE_SELF) -> int:
+    peak = resource.getrusage(whose).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
 
 
 def _logits(engine: Engine, model: Path, images: list[Path], threads: int) -> Tensor:
