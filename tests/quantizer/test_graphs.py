@@ -92,10 +92,11 @@ def test_sorted_samples_are_not_judged_by_the_first_alone():
 
 
 def test_memory_does_not_grow_with_the_samples():
-    model, peaks = small_resnet((1, 3, 48, 48)), []
+    model, peaks = small_resnet((1, 3, 96, 96)), []
     for count in (8, 128, 512):  # the first only warms the caches
         tracemalloc.start()
         bittrue.quantize(model, (random_feeds(model, seed=n) for n in range(count)), winograd="F2")
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < 1.2 * peaks[1]
+    added_samples = (512 - 128) * 3 * 96 * 96 * 4
+    assert peaks[2] - peaks[1] < added_samples / 16  # Python's own tables grow by up to 2 MB

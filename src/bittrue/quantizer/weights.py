@@ -102,7 +102,8 @@ class WinogradWeights:
     ) -> None:
         self._tile, self._seen, self._options = seen.tile, seen, options
         self._per_tap = options.winograd_scales == "tap"
-        limits = reach(seen.peaks) * TILE_REACH
+        # Rare peaks may be clipped, but never those that most samples reach.
+        limits = np.maximum(reach(seen.peaks) * TILE_REACH, seen.peaks.mean)
         if seen.histogram and options.tile_strategy:
             limits[:] = seen.histogram.limits(options.tile_strategy, self._per_tap)[:, None]
         wanted = np.maximum(limits / 127, SMALLEST_SCALE)
