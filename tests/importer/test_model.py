@@ -77,7 +77,7 @@ def test_weights_must_be_finite(bad, keep):
     [
         ([1, 4], np.uint8, "Identity", "input x has the type .*UINT8"),
         (None, np.float32, "Relu", "input x declares no axes"),
-        ([1, 4], np.float32, "ArgMax", "output y has the type .*INT64"),
+        ([1, 4], np.float32, "SplitToSequence", "output y has the type .*Sequence"),
         ([1, 1], np.float32, "Squeeze", "output y has no axes"),
         ([1, 4], np.float32, "Shape", "output y is a constant"),
     ],

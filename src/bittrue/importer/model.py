@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bittrue.files import PathLike
 from bittrue.importer.batch import one_sample, require_independent_samples
 from bittrue.importer.broadcasts import skip_expansions
+from bittrue.importer.decisions import find_decisions
 from bittrue.importer.fuse import fuse
 from bittrue.importer.lower import lower
 from bittrue.importer.names import name_nodes
@@ -44,7 +45,8 @@ class FloatModel:
         remove_no_ops(model)
         require_finite_weights(model.graph)
         merge_repeated_pairs(model)
-        kept = {
+        decisions = find_decisions(model.graph)
+        kept = decisions | {
             node
             for node in model.graph
             if any(fnmatchcase(name_of(node), pattern) for pattern in keep_float)
@@ -70,6 +72,7 @@ class FloatModel:
             metadata=dict(model.metadata_props),
             description=_description(model),
             given=given,
+            decided=frozenset(name_of(value) for node in decisions for value in node.outputs),
         )
 
     def runner(self, tensors: Sequence[str]) -> Callable[[Mapping[str, NDArray[Any]]], Arrays]:

@@ -165,6 +165,7 @@ class Port:
 
     name: str
     shape: tuple[int | str | None, ...]
+    type: str = "tensor(float)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,3 +177,12 @@ class FloatGraph:
     metadata: dict[str, str]  # the model's metadata_props
     description: dict[str, str]  # producer_name, graph_name, domain, description, version, ...
     given: dict[str, GivenCodes] = field(default_factory=dict)
+    decided: frozenset[str] = frozenset()  # tensors that follow from a decision, and stay in float
+
+    @property
+    def judged(self) -> list[str]:
+        """The outputs; in place of a decided one, the tensors that it was decided from."""
+        names = [port.name for port in self.outputs]
+        for node in self.nodes:
+            names += node.inputs if self.decided.intersection(node.outputs) else ()
+        return [name for name in dict.fromkeys(names) if name not in self.decided]

@@ -4,14 +4,14 @@ import onnx_ir as ir
 
 from bittrue.errors import require
 from bittrue.importer.nodes import Port
-from bittrue.importer.values import name_of, shape_of
+from bittrue.importer.values import is_float, name_of, shape_of
 
 
 def input_ports(graph: ir.Graph) -> tuple[Port, ...]:
     require(graph.inputs, "the model has no inputs")
     for value in graph.inputs:
         require(
-            value.type == ir.TensorType(ir.DataType.FLOAT),
+            is_float(value),
             f"the input {value.name} has the type {value.type}, but only float inputs can be "
             "quantized; export the model with the conversion to float left outside",
         )
@@ -40,8 +40,8 @@ def output_port(
         f"the output {value.name} is a constant; remove it from the model's outputs",
     )
     require(
-        value.type == ir.TensorType(ir.DataType.FLOAT),
-        f"the output {value.name} has the type {value.type}, but only float outputs are "
+        isinstance(value.type, ir.TensorType) and value.dtype != ir.DataType.STRING,
+        f"the output {value.name} has the type {value.type}, but only tensors of numbers are "
         "supported; export the model without the step that converts it",
     )
     require(
@@ -56,4 +56,4 @@ def output_port(
         shape = [
             old if isinstance(old, str) and not isinstance(new, int) else new for old, new in pairs
         ]
-    return Port(name_of(value), tuple(shape))
+    return Port(name_of(value), tuple(shape), f"tensor({str(value.dtype).lower()})")

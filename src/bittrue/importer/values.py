@@ -61,11 +61,15 @@ def symbols_of(value: ir.Value | None) -> list[str]:
     return [size for size in dimensions_of(value) if isinstance(size, str)]
 
 
+def is_float(value: ir.Value) -> bool:
+    return bool(value.type == ir.TensorType(ir.DataType.FLOAT))
+
+
 def is_auxiliary(value: ir.Value) -> bool:
     """Sizes, indices, masks and scalars never leave a float segment: each computes its own."""
     if value.is_graph_output():
         return False
-    other_type = value.type is not None and value.type != ir.TensorType(ir.DataType.FLOAT)
+    other_type = value.type is not None and not is_float(value)
     return other_type or shape_of(value) == () or OF_SIZES in value.meta
 
 

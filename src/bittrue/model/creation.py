@@ -131,6 +131,6 @@ def quantize(
 def _port(port: nodes.Port, has_batch: bool) -> Port:
     """Any batch size works, so a fixed one is shown as free."""
     if not has_batch:
-        return Port(port.name, list(port.shape))
+        return Port(port.name, list(port.shape), port.type)
     named = [size if isinstance(size, str) else "batch" for size in port.shape[:1]]
-    return Port(port.name, [*named, *port.shape[1:]])
+    return Port(port.name, [*named, *port.shape[1:]], port.type)

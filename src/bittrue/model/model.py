@@ -36,7 +36,8 @@ class Model:
         self.backend, self.isa, self.threads = engine.backend, engine.isa, engine.threads
         self.preprocess, self.classes, self.summary = about.preprocess, about.classes, about.summary
         self.integer_only = not graph.float_segments
-        self.is_classifier = holds_class_scores(graph.outputs[0].shape)
+        first, decided = graph.outputs[0], about.summary.decided_outputs
+        self.is_classifier = holds_class_scores(first.shape) and first.name not in decided
         if self.classes is not None:
             require_class_names(self.classes, graph.outputs[0].shape)
         self._shapes = {tensor.name: tensor.shape for tensor in graph.inputs}

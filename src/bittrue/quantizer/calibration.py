@@ -50,7 +50,7 @@ def calibrate(
     threads: int,
 ) -> Calibration:
     """`candidates` names the Winograd tiles that each layer may get."""
-    graph = model.graph
+    graph, judged = model.graph, model.graph.judged
     layers = [
         n
         for n in graph.nodes
@@ -63,7 +63,8 @@ def calibrate(
         if isinstance(n, Select) and is_endless(n.fill)
     }
     constants = {node.outputs[0] for node in graph.nodes if isinstance(node, Constant)}
-    watched = [name for name in needs if name not in constants]
+    unwatched = constants | graph.decided
+    watched = [name for name in needs if name not in unwatched]
     found = Calibration(
         {name: Range(name, needs[name].axis) for name in watched if name not in masked}, {}, {}
     )
@@ -83,7 +84,7 @@ def calibrate(
             if index == 0:
                 model.check_batch(sample)
             tensors = run(sample)
-            trial = sample, {port.name: tensors[port.name] for port in graph.outputs}
+            trial = sample, {name: tensors[name] for name in judged}
             turn, phase = divmod(index, HOLD_OUT_EVERY)
             offered = phase == HOLD_OUT_EVERY // 2
             if offered and turn < MOST_HELD_OUT:
@@ -118,7 +119,7 @@ def without_samples(model: FloatModel, needs: dict[str, Need]) -> Calibration:
         found.ranges[name] = Range(name, axis)
         ends = np.outer(bound, np.ones(shape[axis] or 1))
         found.ranges[name].add(ends.T if axis == 0 else ends.reshape(2, *[1] * (axis - 1), -1))
-    rng, run = np.random.default_rng(0), model.runner([port.name for port in graph.outputs])
+    rng, run = np.random.default_rng(0), model.runner(graph.judged)
     limits = {port.name: _first_bound(graph, found, port.name) for port in graph.inputs}
     for _ in range(NOISE_TRIALS):
         shapes = {name: [size or NOISE_SIDE for size in graph.shapes[name]] for name in limits}

@@ -51,7 +51,7 @@ def channel_axes(graph: FloatGraph) -> dict[str, int]:
 
     def choose(name: str, *preferred: int | None) -> int:
         static = [axis for axis, size in enumerate(shapes[name]) if size is not None]
-        return next(a for a in (*preferred, 1, *static[::-1]) if a is not None and a in static)
+        return next((a for a in (*preferred, 1, *static[::-1]) if a is not None and a in static), 0)
 
     axes = {port.name: choose(port.name, wanted.get(port.name)) for port in graph.inputs}
     for node in graph.nodes:

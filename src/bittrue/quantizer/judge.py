@@ -37,15 +37,15 @@ def judge(source: FloatGraph, run: Runner, trials: Sequence[tuple[Sample, Sample
     agreed = []
     for inputs, expected in trials:
         results = run([inputs[port.name] for port in source.inputs])
-        for port, result in zip(source.outputs, results, strict=True):
-            exact = expected[port.name]
+        for name, result in zip(source.judged, results, strict=True):
+            exact = expected[name]
             ranks = (
-                holds_class_scores(source.shapes[port.name])
+                holds_class_scores(source.shapes[name])
                 and np.ptp(exact) > FLAT * np.abs(exact).max()
             )
-            meters[port.name].add(exact, result, centre=bool(ranks))
+            meters[name].add(exact, result, centre=bool(ranks))
             agreed += [exact.argmax() == result.argmax()] if ranks else []
-            for label, part in _parts(source, port.name):
+            for label, part in _parts(source, name):
                 meters[label].add(exact[part], result[part])
     decibels = {name: meter.decibels for name, meter in meters.items()}
     return Score(decibels, float(np.mean(agreed)) if agreed else None)

@@ -38,7 +38,10 @@ class _Trials:
         key = hash((frozenset(pair for pair in choice.items() if pair[1] != DIRECT), wide))
         if key not in self._scores:
             self._shop.progress("measuring", len(self._scores))
-            run = self._shop.load(build(self.recipe, choice, wide))
+            graph = build(self.recipe, choice, wide)
+            tensors = {tensor.name: tensor for tensor in graph.tensors}
+            judged = tuple(tensors[name] for name in self.recipe.source.judged)
+            run = self._shop.load(replace(graph, outputs=judged))
             self._scores[key] = judge(self.recipe.source, run, self.recipe.seen.trials)
         return self._scores[key]
 
@@ -135,4 +138,5 @@ def _summarize(
         ),
         float_operators=tuple(name for part in graph.float_segments for name in part.operators),
         wide_tensors=(*kept, *sorted(wide)),
+        decided_outputs=tuple(port.name for port in source.outputs if port.name in source.decided),
     )

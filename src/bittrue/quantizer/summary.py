@@ -8,9 +8,7 @@ RUINED_DECIBELS = 6
 @dataclass(frozen=True)
 class Summary:
     target: str
-    samples: (
-        int  # that were fitted; with none, a model that was already quantized is judged on noise
-    )
+    samples: int  # that were fitted; with none, an already quantized model is judged on noise
     held_out: int  # judged but not fitted; with none, the figures are of fitted samples
     sqnr: dict[str, float]  # decibels, by output
     agreement: float | None  # the share of samples whose top class is float's
@@ -19,6 +17,7 @@ class Summary:
     direct_weight_bytes: int
     float_operators: tuple[str, ...]
     wide_tensors: tuple[str, ...]  # kept in 16 bits by `keep`, or since 8 would ruin the result
+    decided_outputs: tuple[str, ...] = ()  # indices and picks; `sqnr` has what they come from
     accumulator_bits: int | None = None  # that every sum is proven to fit, if the user set them
     unlimited_sqnr: dict[str, float] | None = None  # of the same model without that limit
     seconds: float = 0.0  # not stored, so that the same inputs give the same file

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from bittrue.arith.lanes import Array
 from bittrue.arith.quality import Sqnr
 from bittrue.errors import Error, require
 from bittrue.files import PathLike
@@ -29,6 +30,7 @@ class Evaluation:
         agreement: The share of images whose first class is the float model's.
         sqnr: Decibels for each output; a classifier's are taken about each image's mean.
         skipped: The reason for each image that could not be read, by its path.
+        equal: For each output of indices or flags, the share of its values that are float's.
         simulation: Set if another circuit was asked for. The other figures are then that circuit's.
     """
 
@@ -41,6 +43,7 @@ class Evaluation:
     agreement: float | None
     sqnr: dict[str, float]
     skipped: dict[str, str]
+    equal: dict[str, float] = field(default_factory=dict)
     simulation: Simulation | None = None
 
 
@@ -72,6 +75,7 @@ def evaluate(
     names = [output.name for output in model.get_outputs()]
     ours, theirs, agreement = Tally(), Tally(), Tally()
     meters: dict[str, Sqnr] = defaultdict(Sqnr)
+    equal: dict[str, float] = defaultdict(float)
     skipped: dict[str, str] = {}
 
     def skip(path: Path, error: Error) -> None:
@@ -87,6 +91,10 @@ def evaluate(
         if float_model:
             exact = float_model(batch.feeds)
             for name, wanted, got in zip(names, exact, outputs, strict=True):
+                if name in model.summary.decided_outputs:
+                    if got.dtype.kind != "f":
+                        equal[name] += _equal_share(wanted, got)
+                    continue
                 require(
                     wanted.shape == got.shape,
                     f"{against} is another model: {name!r} is {wanted.shape}, not {got.shape}",
@@ -108,8 +116,16 @@ def evaluate(
         agreement=agreement.top1,
         sqnr={name: meter.decibels for name, meter in meters.items()},
         skipped=skipped,
+        equal={name: total / (len(images) - len(skipped)) for name, total in equal.items()},
         simulation=simulator.result() if simulator else None,
     )
+
+
+def _equal_share(wanted: Array, got: Array) -> float:
+    """Lists of different lengths count as wholly different."""
+    if wanted.shape != got.shape:
+        return 0
+    return float((wanted == got).mean()) if got.size else 1
 
 
 def _truth(

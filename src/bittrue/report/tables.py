@@ -88,6 +88,7 @@ def evaluation_table(result: Evaluation) -> Table:
             beside = "" if theirs is None else f" (float: {percent(theirs)})"
             rows.append((name, percent(ours) + beside))
     rows += _fidelity_rows(result.agreement, result.sqnr)
+    rows += [(f"Same {name} as float", percent(share)) for name, share in result.equal.items()]
     if simulation := result.simulation:
         shares = {
             "Top-1 of the wide model": simulation.wide_top1,
