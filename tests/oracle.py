@@ -316,6 +316,24 @@ def table(layer, codes):
     return outputs
 
 
+def gate(layer, codes):
+    def times(a, b):
+        return math.floor(Fraction(a * b, 2**15) + HALF)
+
+    outputs, width = {}, 2**layer.width_bits
+    for at, c, (code,) in broadcast(layer, [codes]):
+        x = clamp(code, -(2**15), 2**15 - 1)
+        t = times(x, layer.shrink.item(c))
+        t = clamp(t, layer.first * width, (layer.first + 32) * width - 1)
+        place = t // width
+        even_knot = place + place % 2
+        offset, piece = (t - even_knot * width) * 2**15 // width, place - layer.first
+        slope = layer.slopes.item(piece) + times(layer.bends.item(piece), offset)
+        factor = (layer.bases.item(piece) + times(slope, offset)) // 2 * 2 + 1
+        outputs[at] = settle(layer, c, Fraction(x * factor, 2 ** layer.shift.item(c)))
+    return outputs
+
+
 def centres(rule, size, like):
     """Where each output of ONNX's Resize lies on the input's axis."""
     length = size * Fraction(rule.scale) if rule.scale else Fraction(rule.size or like)

@@ -102,7 +102,7 @@ class Builder:
                 continue
             return window
 
-    def linear(self, kind, source, window, channels, dtype, residual, **fields):
+    def linear(self, kind, source, window, channels, dtype, residual, reach=None, **fields):
         shape = (*self.shape(source)[:-1], channels)
         if window.rank:
             shape = (1, channels, *window.output_sizes(self.shape(source)[2:]))
@@ -119,22 +119,26 @@ class Builder:
         fields["bias"] = self.rng.integers(-9000, 9000, channels, np.int32)
         unscaled = self.rescale(np.full(channels, 1e-6))
         trial = kind(name="", inputs=inputs, outputs=(output,), rescale=unscaled, **fields)
-        reach = {"uint8": 100, "uint16": 20_000, "int32": 10**6}[output.dtype]
+        reach = reach or {"uint8": 100, "uint16": 20_000, "int32": 10**6}[output.dtype]
         typical = reach / max(np.abs(self.record(trial).sums).mean(), 1)
         rescale = self.rescale(self.gains(channels, min(typical, 1000)))
         return self.append(kind, inputs, output, rescale=rescale, **fields)
 
-    def convolution(self, source, window=None, channels=None, dtype=None, residual=True):
+    def convolution(
+        self, source, window=None, channels=None, dtype=None, residual=True, reach=None
+    ):
         sizes = self.shape(source)[2:]
         pointwise = g.Window(*[(1,) * len(sizes)] * 3, ((0, 0),) * len(sizes))
         window = window or self.pick(pointwise, self.window(sizes), self.window(sizes))
         channels = channels or self.pick(source.channels, self.pick(*CHANNELS))
         weights = extreme(self.rng, -127, 127, (channels, source.channels, *window.kernel), np.int8)
         return self.linear(
-            g.Convolution, source, window, channels, dtype, residual, weights=weights
+            g.Convolution, source, window, channels, dtype, residual, reach, weights=weights
         )
 
-    def winograd(self, source, tile=None, channels=None, dtype=None, pads=None, residual=True):
+    def winograd(
+        self, source, tile=None, channels=None, dtype=None, pads=None, residual=True, reach=None
+    ):
         tile = TILES[tile or self.pick(*TILES)]
         channels = channels or self.pick(source.channels, self.pick(*CHANNELS))
         small = min(self.shape(source)[2:]) < 3
@@ -152,7 +156,7 @@ class Builder:
             ),
         }
         window = g.Window((3, 3), (1, 1), (1, 1), pads)
-        return self.linear(g.Winograd, source, window, channels, dtype, residual, **fields)
+        return self.linear(g.Winograd, source, window, channels, dtype, residual, reach, **fields)
 
     def add(self, sources, dtype=None):
         output = self.like(sources[0], self.shape(sources[0]), dtype or self.code_type())

@@ -18,7 +18,7 @@ class WideBuilder(Builder):
         )
         return g.Tensor(made.name, declared, made.codes)
 
-    def grouped(self, source, depthwise=None, transposed=None, dtype=None):
+    def grouped(self, source, depthwise=None, transposed=None, dtype=None, reach=None):
         inputs, sizes = source.channels, self.shape(source)[2:]
         groups, channels = inputs, inputs
         if not (self.rng.random() < 0.6 if depthwise is None else depthwise):
@@ -44,7 +44,15 @@ class WideBuilder(Builder):
             self.rng, -128, 127, (channels, inputs // groups, *window.kernel), np.int8
         )
         return self.linear(
-            g.Convolution, source, window, channels, dtype, True, weights=weights, groups=groups
+            g.Convolution,
+            source,
+            window,
+            channels,
+            dtype,
+            True,
+            reach,
+            weights=weights,
+            groups=groups,
         )
 
     def table(self, source, dtype=None):
@@ -65,11 +73,29 @@ class WideBuilder(Builder):
         }
         return self.append(g.Table, (source,), output, clamp=self.clamp(output), **fields)
 
+    def gate(self, source):
+        if source.dtype != "int32":
+            source = self.add([source], "int32")
+        output, channels = self.like(source, self.shape(source), "uint8"), source.channels
+        steep = self.pick(300, 8000)
+        fields = {
+            "shrink": extreme(self.rng, 0, self.pick(300, 2**15 - 1), channels, np.int16),
+            "width_bits": self.pick(0, 7, 10),
+            "first": self.pick(0, -PIECES, int(self.rng.integers(-PIECES, 1))),
+            "bases": extreme(self.rng, 2 * steep - 32767, 32766 - 2 * steep, PIECES, np.int16),
+            "slopes": extreme(self.rng, -steep, steep, PIECES, np.int16),
+            "bends": extreme(self.rng, -steep, steep, PIECES, np.int16) * self.pick(0, 1, 1),
+            "shift": extreme(self.rng, 17, self.pick(24, 31), channels, np.int32),
+        }
+        return self.append(g.Gate, (source,), output, clamp=self.clamp(output), **fields)
+
     def convolution_with_table(self, source):
         maker = self.pick(self.convolution, self.grouped)
         if len(source.shape) == 4 and source.dtype == "uint8":
             maker = self.pick(maker, maker, self.winograd)
-        return self.table(maker(source, dtype="int32"))
+        if self.rng.random() < 0.5:
+            return self.table(maker(source, dtype="int32"))
+        return self.gate(maker(source, dtype="int32", reach=self.pick(10**4, 10**6)))
 
     def constant(self, source):
         """Something to broadcast over the source."""
@@ -162,6 +188,8 @@ def random_mobile_graph(seed, layers=3):
         b.grouped,
         b.grouped,
         b.table,
+        b.gate,
+        b.convolution_with_table,
         b.convolution_with_table,
         b.broadcast_sum,
         b.multiply,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bittrue
-from bittrue.graph import Linear, Table
+from bittrue.graph import Activation, Linear
 from tests.node_cases import IN_FLOAT, node_cases
 
 
@@ -13,7 +13,7 @@ def error_bound(graph, expected):
     bound = 3 * max(tensor.codes.scale.max() for tensor in graph.tensors if tensor.codes)
     if any(isinstance(layer, Linear) for layer in graph.operators):
         return bound + np.abs(expected).max() / 127  # a step of the weights
-    if any(isinstance(layer, Table) for layer in graph.operators):
+    if any(isinstance(layer, Activation) for layer in graph.operators):
         return bound + np.ptp(np.append(expected, 0)) / 510  # half of an 8-bit step
     return bound
 

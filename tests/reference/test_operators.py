@@ -167,6 +167,7 @@ def test_windows_too_many_to_lay_out_are_refused():
     ("maker", "definitions"),
     [
         ("table", {g.Table: oracle.table}),
+        ("gate", {g.Gate: oracle.gate}),
         ("multiply", {g.Multiply: oracle.multiply}),
         ("broadcast_sum", {g.Constant: oracle.constant, g.Add: oracle.add}),
         ("select", {g.Select: oracle.select}),

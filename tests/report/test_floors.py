@@ -3,6 +3,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import bittrue
+from bittrue.graph import Activation
 from bittrue.report import benchmark
 from bittrue.report.floors import time_layers
 
@@ -29,7 +30,7 @@ def every_step_takes_time(monkeypatch):
 
     def seconds(model, _):
         layers = model.graph.operators
-        return {layer.name: 0.0 if type(layer).__name__ == "Table" else 1e-3 for layer in layers}
+        return {layer.name: 0.0 if isinstance(layer, Activation) else 1e-3 for layer in layers}
 
     monkeypatch.setattr(bittrue.Model, "time_layers", seconds)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bittrue import graph as g
 from bittrue.arith.lanes import Array
+from bittrue.arith.pieces import ARGUMENT_BITS
 from bittrue.errors import require
 from bittrue.graph import Operator, Quantization, Tensor
 from bittrue.graph.tensor import CodeType
@@ -18,6 +19,7 @@ from bittrue.quantizer.calibration import Calibration
 from bittrue.quantizer.channels import source_channels
 from bittrue.quantizer.curves import Fit, fit_table
 from bittrue.quantizer.elementwise import weighted_sum
+from bittrue.quantizer.gates import GateFit, fit_gate
 from bittrue.quantizer.needs import Need, Width, readers_of, with_copies
 from bittrue.quantizer.options import Options
 
@@ -134,7 +136,26 @@ class Builder:
         ends = self.recipe.seen.range_of(node.inputs[0]).ends
         return self.once(("fit", node), lambda: fit_table(node.evaluate, *ends))
 
+    def gate(self, node: nodes.Function) -> GateFit | None:
+        (source,), (name,) = node.inputs, node.outputs
+        codes, seen = self.calibrated(name), self.recipe.seen.range_of(source)
+        has_own_scales = self.given(name) is None and bool(np.ptp(codes.scale))
+        if not self.recipe.seen.fitted or (seen.axis, node.axis) != (codes.axis, None):
+            return None
+        return self.once(
+            ("gate", node, codes), lambda: fit_gate(node.evaluate, seen, codes, has_own_scales)
+        )
+
+    def saturating_bits(self, name: str, codes: Quantization) -> int:
+        """The width past which all of a tensor's codes mean the same to its readers."""
+        if codes.dtype != "int32":
+            return 8 * np.dtype(codes.dtype).itemsize
+        reader = self.readers[name][0]
+        return 16 if isinstance(reader, nodes.Function) and self.gate(reader) else ARGUMENT_BITS
+
     def table_codes(self, node: nodes.Function, axis: int) -> Quantization:
+        if gate := self.gate(node):
+            return scales.sum_codes(gate.scale, axis)
         fit, channels = self.fit(node), self.source.shapes[node.inputs[0]][axis] or 1
         return scales.sum_codes(np.full(channels, fit.scale), axis)
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from bittrue.arith.bounds import Interval
 from bittrue.arith.lanes import Array
-from bittrue.arith.pieces import ARGUMENT_BITS
 from bittrue.arith.rounding import MULTIPLIER_BITS
 from bittrue.errors import Error
 from bittrue.graph import Linear, Quantization, Tensor
@@ -25,6 +24,7 @@ class Target:
     """Where a layer's sums go. Without `codes`, they are the output's own."""
 
     codes: Quantization | None
+    bits: int  # at which those saturate
     make: Callable[[Array], Tensor]  # the output, given the sums' unit
     limits: tuple[float, float]
     residual: Tensor | None = None
@@ -56,7 +56,7 @@ def quantize_linear(
             worst += (
                 target.residual.quantization.centred.magnitude * target.residual.quantization.scale
             )
-        unit = np.maximum(unit, _float_form_unit(target.codes, worst, narrow))
+        unit = np.maximum(unit, _float_form_unit(target.codes, target.bits * narrow, worst))
     for _ in range(ATTEMPTS):
         unit, gain = unit if per_channel else np.full_like(unit, unit.max()), None
         if target.residual is not None:
@@ -94,8 +94,7 @@ def quantize_linear(
     )
 
 
-def _float_form_unit(output: Quantization, worst_sum: Array, narrow: bool) -> Array:
+def _float_form_unit(output: Quantization, bits: int, worst_sum: Array) -> Array:
     """The least unit with which kernels can rescale in float: each sum is one, or saturates."""
-    bits = {"uint8": 8, "uint16": 16, "int32": ARGUMENT_BITS}[output.dtype] if narrow else 0
     saturating = output.scale * 2.0 ** (bits - MULTIPLIER_BITS) * 1.001
     return np.asarray(np.minimum(saturating, worst_sum * 1.25 / 2**MULTIPLIER_BITS))

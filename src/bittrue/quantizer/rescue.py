@@ -26,8 +26,10 @@ def widen(candidates: Sequence[str], measure: Callable[[frozenset[str]], Score])
             culprits(suspects[:half]) + culprits(suspects[half:]) if half else [(harm, suspects[0])]
         )
 
-    for _, name in sorted(culprits(candidates), reverse=True):
-        wide |= {name}
-        if measure(wide).worst >= FAIR_DECIBELS:
-            break
+    # One tensor's harm can dwarf the next one's, so each round judges by the noise that is left.
+    while found := culprits([name for name in candidates if name not in wide]):
+        for _, name in sorted(found, reverse=True):
+            wide |= {name}
+            if (score := measure(wide)).worst >= FAIR_DECIBELS:
+                return wide
     return wide

@@ -14,7 +14,7 @@ Ladder = dict[str, float]  # a layer's algorithms with their cycles, from the fa
 
 AUTO_TILES = ("F2", "F4i")  # from the more accurate
 WORTHWHILE = 0.93  # a noisier algorithm must take less than this share of the cycles
-AMPLE_DECIBELS = 30
+AMPLE_DECIBELS = 32  # 30 on images at large, whose rare extremes the held-out samples lack
 ALLOWED_LOSS = 6
 MARGIN = 0.75  # decibels; the held-out samples are few
 
@@ -56,10 +56,10 @@ def guard(
     """Step layers down, those with the most noise for their saving first, until the floor holds."""
     choice = fastest(ladders)
     score = measure(choice)
-    if not ladders or score.worst >= AMPLE_DECIBELS + MARGIN:
+    if not ladders or score.worst >= AMPLE_DECIBELS:
         return choice
     direct = measure({})
-    floor = min(AMPLE_DECIBELS + MARGIN, max(direct.worst - ALLOWED_LOSS, plain().worst + MARGIN))
+    floor = min(AMPLE_DECIBELS, max(direct.worst - ALLOWED_LOSS, plain().worst + MARGIN))
     allowed, noise, added = 10 ** (-floor / 10), score.noise, dict[tuple[Conv, str], float]()
     if allowed <= direct.noise:
         return {}

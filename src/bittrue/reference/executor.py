@@ -20,6 +20,7 @@ EVALUATORS: dict[type[Operator], Callable[..., LayerTrace]] = {
     graph.Convolution: linear.convolution,
     graph.DepthToSpace: movement.depth_to_space,
     graph.Dequantize: operators.dequantize,
+    graph.Gate: operators.gate,
     graph.Interpolate: movement.interpolate,
     graph.MaxPool: operators.max_pool,
     graph.Multiply: operators.multiply,

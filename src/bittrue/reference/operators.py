@@ -49,8 +49,14 @@ def table(layer: graph.Table, arithmetic: Arithmetic, codes: Array) -> LayerTrac
     return _rescaled(layer, arithmetic, pieces.parabola(argument, *coefficients, layer.bend_shift))
 
 
+def gate(layer: graph.Gate, arithmetic: Arithmetic, codes: Array) -> LayerTrace:
+    x, shrink = codes.astype(np.int64).clip(*pieces.WORD), layer.input.along_channels(layer.shrink)
+    place = pieces.gate_place(x, shrink, layer.width_bits, layer.first)
+    return _rescaled(layer, arithmetic, x * layer.factors[place])
+
+
 def _rescaled(
-    layer: graph.Multiply | graph.Table, arithmetic: Arithmetic, sums: Array
+    layer: graph.Multiply | graph.Table | graph.Gate, arithmetic: Arithmetic, sums: Array
 ) -> LayerTrace:
     spread = layer.output.along_channels
     rounded = arithmetic.scale(sums, spread(layer.rescale.multiplier), spread(layer.rescale.shift))

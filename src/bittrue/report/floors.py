@@ -9,7 +9,16 @@ import numpy as np
 from bittrue.arith.lanes import Array
 from bittrue.cpu import choose_isa, rates
 from bittrue.errors import require
-from bittrue.graph import Convolution, FloatSegment, Graph, Operator, Shape, Table, Tensor, Winograd
+from bittrue.graph import (
+    Activation,
+    Convolution,
+    FloatSegment,
+    Graph,
+    Operator,
+    Shape,
+    Tensor,
+    Winograd,
+)
 from bittrue.graph.linear import Linear
 from bittrue.model import Model
 from bittrue.model.engine import Runner, run_segments
@@ -91,7 +100,7 @@ def _chains(graph: Graph, seconds: Mapping[str, float]) -> Iterator[list[Operato
     fused = {
         layer.input: layer
         for layer in graph.operators
-        if isinstance(layer, Table) and not seconds.get(layer.name)
+        if isinstance(layer, Activation) and not seconds.get(layer.name)
     }
     for layer in graph.operators:
         if seconds.get(layer.name):

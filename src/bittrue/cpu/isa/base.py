@@ -1,7 +1,8 @@
 """What an instruction set gives the kernels: a few numbers, a packing and one product."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Self
 
 from bittrue.arith.lanes import Array
@@ -12,6 +13,7 @@ from bittrue.cpu.isa.instruction import (
     PACK_WORDS,
     PERMUTE,
     PERMUTE_TWO,
+    PERMUTE_WORDS,
     SHUFFLE_BYTES,
     Instruction,
 )
@@ -88,16 +90,22 @@ class Isa:
         ]
         if len(parts) == 2:
             return lambda index: self.issue(PERMUTE_TWO, parts[0], index, parts[1])
+        return lambda index: _choose(
+            [self.issue(PERMUTE, part, index) for part in parts], index, self.lanes
+        )
+
+    def lookup_words(self, table: Pointer) -> Callable[[Value], Value]:
+        """The same among 32 int16s, by each index's low five bits."""
+        if self.lanes < 8:
+            return lambda index: table.gather(index & (PIECES - 1))
+        if self.lanes == 16:
+            return partial(self.issue, PERMUTE_WORDS, table.load("int16", PIECES))
+        parts = [(table + 16 * n).load("int8", 16).pick([*range(16)] * 2) for n in range(4)]
 
         def select(index: Value) -> Value:
-            found, bit = [self.issue(PERMUTE, part, index) for part in parts], self.lanes
-            while len(found) > 1:
-                odd = (index & bit) > 0
-                found, bit = (
-                    [odd.select(b, a) for a, b in zip(found[::2], found[1::2], strict=True)],
-                    bit * 2,
-                )
-            return found[0]
+            both_bytes = ((index & 7) * 0x0202 + 0x0100).view("int8")
+            found = [self.issue(SHUFFLE_BYTES, part, both_bytes).view("int16") for part in parts]
+            return _choose(found, index, 8)
 
         return select
 
@@ -109,8 +117,25 @@ class Isa:
     def shrink(self, transformed: Value, multiplier: Value) -> Value:
         return self.issue(MULTIPLY_HIGH, transformed, multiplier)
 
-    def saturate_to_bytes(self, a: Value, b: Value, c: Value, d: Value) -> Value:
-        """Four registers of int32 as one of uint8, in order."""
-        packed = self.issue(PACK_BYTES, self.issue(PACK_WORDS, a, b), self.issue(PACK_WORDS, c, d))
+    def saturate_to_words(self, values: list[Value]) -> list[Value]:
+        """Each two registers of int32 as one of int16, in the order of `PACK_WORDS`."""
+        return [self.issue(PACK_WORDS, a, b) for a, b in _pairs(values)]
+
+    def saturate_to_bytes(self, words: list[Value]) -> list[Value]:
+        """Each two such registers as one of uint8, back in order."""
         order = [first + step for first in range(4) for step in range(0, self.lanes, 4)]
-        return packed.view("int32").pick(order).view("uint8")
+        packed = (self.issue(PACK_BYTES, a, b) for a, b in _pairs(words))
+        return [codes.view("int32").pick(order).view("uint8") for codes in packed]
+
+
+def _pairs(values: list[Value]) -> Iterator[tuple[Value, Value]]:
+    """A last one by itself is taken twice."""
+    return zip(values[::2], [*values[1::2], values[-1]], strict=False)
+
+
+def _choose(found: list[Value], index: Value, bit: int) -> Value:
+    """For each lane, the one of `found` that its index names from `bit` up."""
+    while len(found) > 1:
+        odd = (index & bit) > 0
+        found, bit = [odd.select(b, a) for a, b in _pairs(found)], bit * 2
+    return found[0]

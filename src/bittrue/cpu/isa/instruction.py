@@ -92,9 +92,15 @@ def _shuffle_bytes(table: Value, index: Value) -> Value:
 
 
 SHUFFLE_BYTES = Instruction(
-    {512: "llvm.x86.avx512.pshuf.b.512"}, ("int8", "int8"), "int8", _shuffle_bytes
+    {256: "llvm.x86.avx2.pshuf.b", 512: "llvm.x86.avx512.pshuf.b.512"},
+    ("int8", "int8"),
+    "int8",
+    _shuffle_bytes,
 )
 PERMUTE = Instruction({256: "llvm.x86.avx2.permd"}, ("int32", "int32"), "int32", _permute)
+PERMUTE_WORDS = Instruction(
+    {512: "llvm.x86.avx512.permvar.hi.512"}, ("int16", "int16"), "int16", _permute
+)
 PERMUTE_TWO = Instruction(
     {512: "llvm.x86.avx512.vpermi2var.d.512"},
     ("int32", "int32", "int32"),

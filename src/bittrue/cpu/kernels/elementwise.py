@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from bittrue.cpu.kernels.epilogue import Epilogue, Pixel, per_channel
+from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.product import ceil_divide, room_left
+from bittrue.cpu.kernels.scaler import per_channel
 from bittrue.cpu.llvm import Index, Value, least
 
 STRETCH = 256  # pixels in one task

@@ -4,88 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from bittrue.arith import rounding
 from bittrue.arith.codes import code_range
-from bittrue.arith.pieces import parabola, piece_of
+from bittrue.cpu.kernels.activations import Curve, Gate
 from bittrue.cpu.kernels.kernel import Frame, Map, Place
+from bittrue.cpu.kernels.scaler import Scaler, per_channel
 from bittrue.cpu.llvm import Index, Value, join
 from bittrue.cpu.llvm.bundle import Bundle
 
-MAGIC, MAGIC_BITS = 1.5 * 2**23, 0x4B400000  # adding it leaves an integer in a float's low bits
-
-TOGETHER = 8  # registers of sums that pass through a table side by side
-
-# For each of a bundle's registers, its channels' entries of a table, in a type.
-Constants = Callable[[Place, str], Bundle]
-
-
-def per_channel(table: Place, first: Index, lanes: int, dtype: str = "int32") -> Value:
-    """Some channels' entries of a table of 32-bit values, widened to `dtype`."""
-    stored = "float32" if dtype == "float32" else "int32"
-    loaded: Value = (table + first * 4).load(stored, lanes)
-    return loaded.to(dtype)
-
-
-@dataclass(frozen=True)
-class Scaler:
-    """Each channel's multiplier and shift; or one float for both, where that is proven equal."""
-
-    multiplier: Place
-    shift: Place | None
-
-    def load(self, first: Index, lanes: int) -> tuple[Value, Value]:
-        multiplier, shift = (
-            per_channel(t, first, lanes, "int64") for t in (self.multiplier, self.shift)
-        )
-        return multiplier, shift
-
-    def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
-        """Round the products and add `zero`: in int32 for the float form, else in int64."""
-        if self.shift is not None:
-            multiplier, shift = (
-                constants(table, "int64") for table in (self.multiplier, self.shift)
-            )
-            scaled: Bundle = rounding.scale(sums.to("int64"), multiplier, shift)
-            return scaled + (zero.to("int64") if isinstance(zero, Bundle) else zero)
-        factor = constants(self.multiplier, "float32")
-        rounded = sums.to("float32").map(Value.overloaded, "llvm.fma", factor, MAGIC)
-        return rounded.view("int32") + (zero - MAGIC_BITS)
-
-
-@dataclass(frozen=True)
-class Curve:
-    """A table. A float's bits arrive with an `excess`, and are clamped before it is taken off."""
-
-    excess: int
-    low: Place  # with the excess, as is high
-    high: Place
-    shape: Place  # int32: the pieces' width in bits, the first one's place, and the bends' shift
-    coefficients: tuple[Place, ...]  # bases, slopes and bends
-    rows: Place | None  # where each channel's own pieces start, if it has such
-    scaler: Scaler
-
-    def prepare(self, f: Frame) -> Callable[[Bundle, Constants], Bundle]:
-        """Load what all channels share."""
-        lanes = f.isa.lanes
-        width_bits, start, bend_shift = (
-            (self.shape + 4 * n).load("int32").splat(lanes) for n in range(3)
-        )
-        lookups = [
-            table.gather if self.rows is not None else f.isa.lookup(table)
-            for table in self.coefficients
-        ]
-
-        def evaluate(codes: Bundle, constants: Constants) -> Bundle:
-            low, high = (constants(table, codes.values[0].dtype) for table in (self.low, self.high))
-            argument = codes.clip(low, high).to("int32") - self.excess
-            piece = piece_of(argument, width_bits, start)
-            if self.rows is not None:
-                piece += constants(self.rows, "int32")
-            bend, slope, base = map(piece.map, lookups[::-1])
-            value: Bundle = parabola(argument, base, slope, bend, bend_shift)
-            return value
-
-        return evaluate
+TOGETHER = 8  # registers of sums that pass through an activation side by side
 
 
 @dataclass(frozen=True)
@@ -126,11 +52,11 @@ class Pixel:
 
 @dataclass(frozen=True)
 class Epilogue:
-    """Residual, rescale, table, zero point and clamp. The bias holds the residual's zero point."""
+    """Residual, rescale, activation, zero point, clamp. The bias has the residual's zero point."""
 
     sink: Sink
-    scaler: Scaler | None  # None where the sums are already a table's input
-    curve: Curve | None
+    scaler: Scaler | None  # None where the sums are already an activation's input
+    curve: Curve | Gate | None
     residual: Map | None
     residual_gain: Place | None
 
@@ -153,7 +79,7 @@ class Epilogue:
         target = output.at(*corner)
         source: Place = None if self.residual is None else self.residual.at(*corner)
         load = cache(lambda table, dtype, v: per_channel(table, first + v * lanes, lanes, dtype))
-        curve = None if self.curve is None else self.curve.prepare(f)
+        curve = None if self.curve is None else self.curve.prepare(f.isa)
         together = max((TOGETHER if curve else 4) // vectors, 1)  # four registers narrow to one
         for start in range(0, len(pixels), together):
             group = pixels[start : start + together]
@@ -170,14 +96,11 @@ class Epilogue:
                 offsets = (_offset(residual, p) + v * lanes * residual.itemsize for p, v in slots)
                 added = Bundle((source + n).load_as(wide, residual.dtype, lanes) for n in offsets)
                 sums += added * constants(self.residual_gain, wide)
-            scaler = self.scaler
-            if self.curve is not None and curve is not None:
-                sums = sums if scaler is None else scaler.apply(sums, constants, self.curve.excess)
-                sums, scaler = curve(sums, constants), self.curve.scaler
-            assert scaler is not None
-            narrowed = self._narrow(
-                f, scaler.apply(sums, constants, constants(self.sink.zero_point, "int32")).values
-            )
+            zero = constants(self.sink.zero_point, "int32")
+            if self.scaler is not None:
+                sums = self.scaler.apply(sums, constants, self.curve.excess if self.curve else zero)
+            results = curve(sums, zero, constants) if curve else sums
+            narrowed = self._narrow(f, results.values)
             for index, pixel in enumerate(group):
                 codes = join(narrowed[index * vectors : (index + 1) * vectors])
                 codes = self.sink.clamp(codes, first).part(0, count)
@@ -186,11 +109,12 @@ class Epilogue:
                         (target + _offset(output, pixel)).store(codes)
 
     def _narrow(self, f: Frame, values: list[Value]) -> list[Value]:
-        if (values[0].dtype, self.sink.map.dtype) != ("int32", "uint8"):
+        """Codes for each register of sums, and perhaps some spare ones."""
+        if self.sink.map.dtype != "uint8" or values[0].dtype == "int64":
             return [self.sink.saturate(value) for value in values]
-        lanes, padded = f.isa.lanes, values + values[-1:] * 3
-        packed = [f.isa.saturate_to_bytes(*padded[i : i + 4]) for i in range(0, len(values), 4)]
-        return [packed[i // 4].part(i % 4 * lanes, lanes) for i in range(len(values))]
+        words = values if values[0].dtype == "int16" else f.isa.saturate_to_words(values)
+        lanes, packed = f.isa.lanes, f.isa.saturate_to_bytes(words)
+        return [codes.part(n * lanes, lanes) for codes in packed for n in range(4)]
 
 
 def _offset(tensor: Map, pixel: Pixel) -> Index:

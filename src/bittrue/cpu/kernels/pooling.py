@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bittrue.arith import rounding
-from bittrue.cpu.kernels.epilogue import Scaler, Sink, per_channel
+from bittrue.cpu.kernels.epilogue import Sink
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.product import ceil_divide, output_blocks
+from bittrue.cpu.kernels.scaler import Scaler, per_channel
 from bittrue.cpu.llvm import Index, Value, least, most
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from bittrue.arith import rounding
 from bittrue.arith.exponent import SoftmaxCircuit
-from bittrue.cpu.kernels.epilogue import Scaler, per_channel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
+from bittrue.cpu.kernels.scaler import Scaler, per_channel
 from bittrue.cpu.llvm import Index, Value
 
 Spot = tuple[Index, Index, int]  # a pixel's number, a first channel and a count of channels

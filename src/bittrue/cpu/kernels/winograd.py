@@ -7,9 +7,10 @@ import numpy as np
 from bittrue.arith import winograd
 from bittrue.arith.winograd import Tile
 from bittrue.cpu.isa import DEPTH, Isa
-from bittrue.cpu.kernels.epilogue import Epilogue, Pixel, per_channel
+from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.product import LINE, Blocking, ceil_divide, output_blocks, room_left
+from bittrue.cpu.kernels.scaler import per_channel
 from bittrue.cpu.llvm import Index, Value, join, least
 
 

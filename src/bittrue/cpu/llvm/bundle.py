@@ -29,6 +29,8 @@ class Bundle:
     __sub__ = _on_each(operator.sub)
     __mul__ = _on_each(operator.mul)
     __and__ = _on_each(operator.and_)
+    __or__ = _on_each(operator.or_)
+    __lshift__ = _on_each(operator.lshift)
     __rshift__ = _on_each(operator.rshift)
     __rlshift__ = _on_each(Value.__rlshift__)
     clip = _on_each(Value.clip)

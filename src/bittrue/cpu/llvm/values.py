@@ -99,6 +99,9 @@ class Value:
     def __and__(self, other: Operand) -> "Value":
         return self._binary("and_", other)
 
+    def __or__(self, other: Operand) -> "Value":
+        return self._binary("or_", other)
+
     def __xor__(self, other: Operand) -> "Value":
         return self._binary("xor", other)
 
@@ -253,15 +256,12 @@ class Pointer:
         return self.load(dtype, lanes).to(wide, signed=np.dtype(dtype).kind == "i")
 
     def gather(self, index: Value) -> Value:
-        """For each lane, the int32 of this table at its index."""
-        result = index.like(0).raw
+        """For each lane, this table's entry at its index. Entries are as wide as the index."""
+        result, size = index.like(0).raw, np.dtype(index.dtype).itemsize
         for lane in (constant(INT32, n) for n in range(index.lanes or 0)):
-            position = Value(self.builder, self.builder.extract_element(index.raw, lane)).to(
-                "int64"
-            )
-            result = self.builder.insert_element(
-                result, (self + position * 4).load("int32").raw, lane
-            )
+            position = Value(self.builder, self.builder.extract_element(index.raw, lane))
+            entry = (self + position.to("int64") * size).load(index.dtype)
+            result = self.builder.insert_element(result, entry.raw, lane)
         return Value(self.builder, result)
 
     def follow(self) -> "Pointer":

@@ -9,13 +9,14 @@ import numpy as np
 from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
 from bittrue.cpu.isa import Isa
-from bittrue.cpu.kernels.epilogue import Scaler, Sink
+from bittrue.cpu.kernels.epilogue import Sink
 from bittrue.cpu.kernels.kernel import Address, Buffer, Kernel, Map, separate
 from bittrue.cpu.kernels.movement import FillBorder
 from bittrue.cpu.kernels.product import LINE
+from bittrue.cpu.kernels.scaler import Scaler
 from bittrue.cpu.plan.layout import Layout
 from bittrue.cpu.plan.memory import ARENA, SHAPED, Constants
-from bittrue.graph import Clamp, Graph, Operator, Rescale, Shape, Table, Tensor
+from bittrue.graph import Activation, Clamp, Graph, Operator, Rescale, Shape, Tensor
 
 SHARED_CYCLES = 5000  # less work than this is done before another thread could start on it
 
@@ -51,14 +52,14 @@ class Context:
             for tensor in layer.inputs:
                 self.readers[tensor].append(layer)
         self.needed_until: dict[Buffer, int] = {}  # the last layer that reads a tensor in it
-        self.fused: dict[Operator, Table] = {}
+        self.fused: dict[Operator, Activation] = {}
 
-    def take_table(self, layer: Operator) -> Table | None:
-        """The table that alone reads a layer's output, which its epilogue then runs."""
+    def take_activation(self, layer: Operator) -> Activation | None:
+        """The activation that alone reads a layer's output, which its epilogue then runs."""
         readers = self.readers[layer.output]
         if (
             len(readers) != 1
-            or not isinstance(readers[0], Table)
+            or not isinstance(readers[0], Activation)
             or layer.output in self.graph.outputs
         ):
             return None

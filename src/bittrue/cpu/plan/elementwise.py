@@ -11,7 +11,7 @@ from bittrue.cpu.plan.context import Context, allow_overread
 from bittrue.cpu.plan.epilogue import plan_epilogue
 from bittrue.cpu.plan.gather import expand
 from bittrue.cpu.plan.layout import without
-from bittrue.graph import Add, Multiply, Operator, Table, Tensor
+from bittrue.graph import Activation, Add, Multiply, Operator, Tensor
 
 
 def plan_add(context: Context, layer: Add) -> None:
@@ -28,7 +28,7 @@ def plan_add(context: Context, layer: Add) -> None:
     context.add(layer, kernel, context.size(layer.output) / 4)
 
 
-def plan_product(context: Context, layer: Multiply | Table) -> None:
+def plan_product(context: Context, layer: Multiply | Activation) -> None:
     accumulator = "int32" if layer.sums.bits <= 32 else "int64"
     sources, epilogue = _operands(context, layer, accumulator)
     zeros = (
@@ -47,7 +47,7 @@ def _zero_points(layer: Operator, tensor: Tensor) -> np.ndarray:
 
 
 def _operands(
-    context: Context, layer: Add | Multiply | Table, accumulator: str
+    context: Context, layer: Add | Multiply | Activation, accumulator: str
 ) -> tuple[tuple[Map, ...], Epilogue]:
     sources = tuple(_repeated(context, layer, tensor) for tensor in layer.inputs)
     for source in sources:

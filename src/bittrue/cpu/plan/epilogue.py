@@ -1,47 +1,75 @@
-"""How a layer's sums become codes, a table after it included."""
+"""How a layer's sums become codes, an activation after it included."""
 
 import numpy as np
 
-from bittrue.arith.pieces import ARGUMENT_BITS, LARGEST_ARGUMENT, PIECES
+from bittrue.arith.pieces import ARGUMENT_BITS, LARGEST_ARGUMENT, PIECES, WORD
 from bittrue.arith.rounding import float_form_is_exact
-from bittrue.cpu.kernels.epilogue import MAGIC_BITS, Curve, Epilogue, Scaler
+from bittrue.cpu.kernels import activations
+from bittrue.cpu.kernels.activations import Curve
+from bittrue.cpu.kernels.epilogue import Epilogue
 from bittrue.cpu.kernels.kernel import Buffer
+from bittrue.cpu.kernels.scaler import MAGIC_BITS, Scaler
 from bittrue.cpu.plan.context import Context
 from bittrue.cpu.plan.memory import TABLE_OVERREAD
-from bittrue.graph import Add, Linear, Multiply, Table, Tensor
+from bittrue.graph import Activation, Add, Gate, Linear, Multiply, Table, Tensor
 from bittrue.graph.operator import INT32
 
-Rescaling = Linear | Add | Multiply | Table
+Rescaling = Linear | Add | Multiply | Activation
 
 
 def plan_epilogue(context: Context, layer: Rescaling, accumulator: str) -> Epilogue:
-    table = layer if isinstance(layer, Table) else context.take_table(layer)
-    last = table or layer
+    activation = layer if isinstance(layer, Activation) else context.take_activation(layer)
+    last = activation or layer
     residual = layer.residual if isinstance(layer, Linear) else None
     gain = layer.residual_gain if isinstance(layer, Linear) else None
-    scaler = None if table is layer else _scaler(context, layer, accumulator, table is not None)
+    scaler = None if activation is layer else _scaler(context, layer, accumulator, activation)
+    curve: Curve | activations.Gate | None = None
+    if isinstance(activation, Table):
+        curve = _curve(context, activation, layer, scaler)
+    elif activation is not None:
+        curve = _gate(context, activation, layer)
     spent = _spent_buffer(context, layer, residual, last.output)
     return Epilogue(
         sink=context.sink(last.output, last.clamp, spent),
         scaler=scaler,
-        curve=None if table is None else _curve(context, table, layer, scaler),
+        curve=curve,
         residual=None if residual is None else context.maps[residual],
         residual_gain=None if gain is None else context.table(layer, "residual gain", gain),
     )
 
 
 def _scaler(
-    context: Context, layer: Rescaling, accumulator: str, feeds_table: bool = False
+    context: Context, layer: Rescaling, accumulator: str, reader: Activation | None = None
 ) -> Scaler:
-    rescale, sums = layer.rescale, layer.sums.magnitude
-    bits = ARGUMENT_BITS if feeds_table else 8 * np.dtype(layer.output.dtype).itemsize
-    exact = bits < 32 and float_form_is_exact(
-        sums, rescale.multiplier, rescale.shift, bits, feeds_table
-    )
-    if exact and context.isa.has_fused_multiply_add and accumulator == "int32":
+    rescale, bits = layer.rescale, 8 * np.dtype(layer.output.dtype).itemsize
+    if reader is not None:
+        bits = ARGUMENT_BITS if isinstance(reader, Table) else 16
+    if bits < 32 and context.isa.has_fused_multiply_add and accumulator == "int32":
         floats = np.ldexp(rescale.multiplier.astype(np.float64), -rescale.shift).astype(np.float32)
-        return Scaler(context.table(rescale, "float", floats), None)
+        for clamps in (False, True):
+            if float_form_is_exact(
+                layer.sums.magnitude, rescale.multiplier, rescale.shift, bits, clamps
+            ):
+                table = context.table(rescale, "float", floats)
+                return Scaler(table, None, clamps and not isinstance(reader, Table))
     return context.scaler(rescale)
+
+
+def _gate(context: Context, gate: Gate, layer: Rescaling) -> activations.Gate:
+    bounds = () if layer is gate else (layer.clamp.low, layer.clamp.high)
+    binds = bounds and (bounds[0].max() > WORD[0] or bounds[1].min() < WORD[1])
+    ends = np.array([gate.first, gate.first + PIECES]) * 2**gate.width_bits - [0, 1]
+    names = ("bases", "slopes", "bends")[: 2 + bool(gate.bends.any())]
+    return activations.Gate(
+        limits=tuple(context.table(gate, f"limit {n}", b) for n, b in enumerate(bounds) if binds),
+        shrink=context.table(gate, "shrink", gate.shrink.astype(np.int32)),
+        width_bits=gate.width_bits,
+        domain=context.table(gate, "domain", ends.astype(np.int16)),
+        coefficients=tuple(
+            context.table(gate, name, np.roll(getattr(gate, name), gate.first)) for name in names
+        ),
+        divisor=context.table(gate, "divisor", np.int32(1) << (31 - gate.shift)),
+    )
 
 
 def _curve(context: Context, table: Table, layer: Rescaling, scaler: Scaler | None) -> Curve:

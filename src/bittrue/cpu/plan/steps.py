@@ -20,6 +20,7 @@ PLANNERS: dict[type[Operator], Callable[[Context, Any], None]] = {
     graph.Convolution: convolution.plan_convolution,
     graph.DepthToSpace: gather.plan_depth_to_space,
     graph.Dequantize: operators.plan_dequantize,
+    graph.Gate: elementwise.plan_product,
     graph.Interpolate: gather.plan_interpolate,
     graph.MaxPool: operators.plan_max_pool,
     graph.Multiply: elementwise.plan_product,
@@ -54,7 +55,7 @@ def make_plan(
         if tensor.codes is not None:
             movement.copy(context, tensor, tensor, context.dense[tensor], context.create(tensor))
     for layer in source.operators:
-        if layer.output in context.maps:  # a table that ran in an earlier layer's epilogue
+        if layer.output in context.maps:  # an activation that ran in an earlier layer's epilogue
             continue
         PLANNERS[type(layer)](context, layer)
         output = context.stored_output(layer)

@@ -48,10 +48,15 @@ def multiply(b: Builder, node: nodes.Multiply) -> None:
 
 
 def function(b: Builder, node: nodes.Function) -> None:
-    (source,), output, fit = b.operands(node, sums=True), _output(b, node), b.fit(node)
+    (source,) = b.operands(node, sums=True)
     source = b.requantized(
         node.inputs[0], source, b.table_codes(node, source.axis), f"for {node.name}"
     )
+    if gate := b.gate(node):
+        output, clamp = b.tensor(node.outputs[0], gate.output), scales.clamp_for(gate.output)
+        b.define(node, g.Gate, (source,), output, clamp=clamp, **gate.fields)
+        return
+    output, fit = _output(b, node), b.fit(node)
     b.define(
         node,
         g.Table,

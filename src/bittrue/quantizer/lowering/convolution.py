@@ -59,9 +59,9 @@ def add_layer(b: Builder, layer: nodes.Conv, last: nodes.Clamped, residual: Tens
             )
         pixels = b.pixel_codes(layer.inputs[0])
         offset = np.zeros(1) if pixels is None else pixels[1]
-        target = Target(
-            None if output is None else output.codes, make_output, limits_of(last), residual
-        )
+        codes = None if output is None else output.codes
+        bits = 32 if codes is None else b.saturating_bits(name, codes)
+        target = Target(codes, bits, make_output, limits_of(last), residual)
         return quantize_linear(layer, source, offset, weights, target, b.options)
 
     operator = b.once((layer, last, algorithm, source, residual, output), make)

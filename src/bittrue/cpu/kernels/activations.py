@@ -1,0 +1,88 @@
+"""Tables and gates, which run on a layer's sums before they are stored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bittrue.arith import pieces
+from bittrue.cpu.isa import Isa
+from bittrue.cpu.kernels.kernel import Place
+from bittrue.cpu.kernels.scaler import Constants, Scaler
+from bittrue.cpu.llvm.bundle import Bundle
+
+# From an activation's input and the output's zero points, to its codes before they saturate.
+Finish = Callable[[Bundle, Bundle, Constants], Bundle]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A table. A float's bits arrive with an `excess`, and are clamped before it is taken off."""
+
+    excess: int
+    low: Place  # with the excess, as is high
+    high: Place
+    shape: Place  # int32: the pieces' width in bits, the first one's place, and the bends' shift
+    coefficients: tuple[Place, ...]  # bases, slopes and bends
+    rows: Place | None  # where each channel's own pieces start, if it has such
+    scaler: Scaler
+
+    def prepare(self, isa: Isa) -> Finish:
+        """Load what all channels share."""
+        width_bits, start, bend_shift = (
+            (self.shape + 4 * n).load("int32").splat(isa.lanes) for n in range(3)
+        )
+        lookups = [
+            table.gather if self.rows is not None else isa.lookup(table)
+            for table in self.coefficients
+        ]
+
+        def finish(codes: Bundle, zero: Bundle, constants: Constants) -> Bundle:
+            low, high = (constants(table, codes.values[0].dtype) for table in (self.low, self.high))
+            argument = codes.clip(low, high).to("int32") - self.excess
+            piece = pieces.piece_of(argument, width_bits, start)
+            if self.rows is not None:
+                piece += constants(self.rows, "int32")
+            bend, slope, base = map(piece.map, lookups[::-1])
+            value = pieces.parabola(argument, base, slope, bend, bend_shift)
+            return self.scaler.apply(value, constants, zero)
+
+        return finish
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Two registers of inputs become one of 16-bit lanes, and so does each result."""
+
+    limits: tuple[Place, ...]  # of the input, if they are narrower than 16 bits
+    shrink: Place
+    width_bits: int
+    domain: Place  # int16: its two ends
+    coefficients: tuple[Place, ...]  # bases, slopes, any bends; by a piece's place modulo 32
+    divisor: Place  # 2^(31 - shift)
+    excess = 0
+
+    def prepare(self, isa: Isa) -> Finish:
+        """Load what all channels share."""
+        low, high = ((self.domain + 2 * n).load("int16").splat(2 * isa.lanes) for n in range(2))
+        lookups = [isa.lookup_words(table) for table in self.coefficients]
+
+        def words(wide: Bundle) -> Bundle:
+            return Bundle(isa.saturate_to_words(wide.values))
+
+        def multiply(a: Bundle, b: Bundle) -> Bundle:
+            return a.map(isa.shrink, b)
+
+        def finish(codes: Bundle, zero: Bundle, constants: Constants) -> Bundle:
+            if codes.values[0].dtype == "int64":
+                codes = codes.clip(*pieces.WORD).to("int32")
+            x = words(codes)
+            if self.limits:
+                x = x.clip(*(words(constants(table, "int32")) for table in self.limits))
+            argument = multiply(x, words(constants(self.shrink, "int32"))).clip(low, high)
+            base, slope, *bend = map((argument >> self.width_bits).map, lookups)
+            offset = pieces.knot_offset(argument, self.width_bits)
+            factor = pieces.gate_factor(offset, base, slope, bend[0] if bend else None, multiply)
+            # Dropping the low half first moves no product past a tie, since there are none.
+            upper = ((x.to("int32") * factor.to("int32")) >> 16).to("int16")
+            return multiply(upper, words(constants(self.divisor, "int32"))) + words(zero)
+
+        return finish
