@@ -7,6 +7,8 @@ import mmap
 import numpy as np
 
 from bittrue.cpu import ISAS, CpuExecutor, host_isas
+from bittrue.cpu.plan.memory import Constants
+from bittrue.cpu.plan.steps import make_plan
 from bittrue.graph import Window
 from bittrue.reference import ReferenceExecutor
 
@@ -56,3 +58,8 @@ def assert_same_bytes(graph, batches, isas=RUNNABLE, threads=(1, 3)):
                 bits = f"uint{8 * got.itemsize}"
                 np.testing.assert_array_equal(got.view(bits), wanted.view(bits), where)
     return expected
+
+
+def kernels_of(graph, shape, isa="avx512vnni"):
+    plan = make_plan(graph, graph.bind([shape]), ISAS[isa], 1, Constants())
+    return [type(step.template).__name__ for step in plan.steps]

@@ -3,7 +3,7 @@ import pytest
 
 from bittrue import graph as g
 from bittrue.arith import TILES
-from tests.cpu.harness import PADDED, assert_same_bytes
+from tests.cpu.harness import PADDED, assert_same_bytes, kernels_of
 from tests.random_graphs import Builder
 
 
@@ -62,3 +62,24 @@ def test_products_of_255_and_127_never_saturate(terms, total):
         g.Graph((source,), (sums,), (layer,)), [np.full((1, terms), 255, np.uint8)]
     )
     assert result.item() == total
+
+
+@pytest.mark.parametrize(("shape", "outputs"), [((1, 2101), 4001), ((1, 43, 7, 5), 5600)])
+@pytest.mark.parametrize("zeros", [0, 0.8, 1])
+def test_a_huge_dense_layer_skips_zeros(shape, outputs, zeros):
+    b, rank = Builder(0), len(shape) - 2
+    source = b.input(shape, "uint8")
+    source.quantization.zero_point[:] = 0
+    b.values[source][b.rng.random(shape) < zeros] = 0
+    window = g.Window(shape[2:], (1,) * rank, (1,) * rank, ((0, 0),) * rank)
+    output = b.convolution(source, window, outputs, "uint8")
+    assert kernels_of(b.graph(output), shape).count("SparseDense") == 1
+    check(b, output)
+
+
+@pytest.mark.parametrize(("channels", "kernel"), [(7, "ToWords"), (300, "Direct")])
+def test_16_bit_inputs_are_words_while_their_sums_fit_32_bits(channels, kernel):
+    b, shape = Builder(0), (1, channels, 5, 6)
+    output = b.convolution(b.input(shape, "uint16"), PADDED, 19)
+    assert kernels_of(b.graph(output), shape)[2] == kernel
+    check(b, output)

@@ -19,7 +19,7 @@ ISAS: dict[str, Isa] = {
         ByteDot("amx", _AMX, lanes=16, registers=32, dot_cycles=0.5, matrix_cycles=24),
         ByteDot("avx512vnni", _AVX512, lanes=16, registers=32, dot_cycles=0.5),
         ByteDot("avxvnni", (*_AVX2, "avxvnni"), lanes=8, registers=16, dot_cycles=0.5),
-        WordDot("avx2", _AVX2, lanes=8, registers=16, dot_cycles=1.25),
+        WordDot("avx2", _AVX2, lanes=8, registers=16, dot_cycles=1.0),
         WordDot("portable", (), lanes=4, registers=16, dot_cycles=1.5),
     )
 }

@@ -36,6 +36,7 @@ class Isa:
     tile_operand: ClassVar[str]  # how a shrunk Winograd tile is stored for the product
     tile_offset: ClassVar[int]  # and what is added to it there
     lane_depth: ClassVar[int]  # codes of one channel that `dot_lanes` takes at once
+    loads_a_step: ClassVar[int]  # of each row and each vector of weights
     spare_registers: ClassVar[int]  # that a step needs beside its sums and weights
 
     @property
@@ -50,6 +51,10 @@ class Isa:
         """The same loops and packing in plain IR, for any host."""
         return replace(self, features=(), calls_twins=bool(self.features) or self.calls_twins)
 
+    def for_operand(self, dtype: str) -> "Isa":
+        """The set whose packing and product suit inputs of this type."""
+        return self
+
     def pack(self, weights: Array) -> Array:
         """Order [..., outputs, steps, DEPTH] as `accumulate` reads it: [..., steps, bytes]."""
         raise NotImplementedError
@@ -60,7 +65,7 @@ class Isa:
         """One step: add each row's next inputs times the weights to that row's vectors of sums."""
         raise NotImplementedError
 
-    def stack(self, rows: Sequence[Value]) -> Value:
+    def stack(self, rows: Sequence[Value], signed: bool = False) -> Value:
         """Up to `lane_depth` vectors of bytes as one, with each lane's own side by side."""
         lanes, depth = self.lanes, self.lane_depth
         if lanes == 16:  # one masked shuffle a row; left to itself, LLVM takes twice that
@@ -75,7 +80,7 @@ class Isa:
             return stacked
         joined = join([*rows, *[rows[-1]] * (depth - len(rows))])  # a filler's weights are zero
         stacked = joined.pick(row * lanes + lane for lane in range(lanes) for row in range(depth))
-        return stacked.to(f"int{32 // depth}", signed=False)
+        return stacked.to(f"int{32 // depth}", signed)
 
     def dot_lanes(self, sums: Value, stacked: Value, weights: Value) -> Value:
         """Add each lane's stacked codes times that lane's own weights."""

@@ -113,7 +113,12 @@ DOT_BYTES = Instruction(
     "int32",
     _dot_bytes,
 )
-DOT_WORDS = Instruction({256: "llvm.x86.avx2.pmadd.wd"}, ("int16", "int16"), "int32", _dot_words)
+DOT_WORDS = Instruction(
+    {256: "llvm.x86.avx2.pmadd.wd", 512: "llvm.x86.avx512.pmaddw.d.512"},
+    ("int16", "int16"),
+    "int32",
+    _dot_words,
+)
 MULTIPLY_HIGH = Instruction(
     {256: "llvm.x86.avx2.pmul.hr.sw", 512: "llvm.x86.avx512.pmul.hr.sw.512"},
     ("int16", "int16"),

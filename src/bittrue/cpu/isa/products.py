@@ -12,6 +12,19 @@ class ByteDot(Isa):
     """Four products of an unsigned and a signed byte join each int32 lane in one instruction."""
 
     tile_operand, tile_offset, lane_depth, spare_registers = "uint8", 128, 4, 1
+    loads_a_step = 1
+
+    def for_operand(self, dtype: str) -> Isa:
+        if dtype != "int16":
+            return self
+        return WordDot(
+            self.name,
+            self.features,
+            self.lanes,
+            self.registers,
+            2 * self.dot_cycles,
+            calls_twins=self.calls_twins,
+        )
 
     def dot_lanes(self, sums: Value, stacked: Value, weights: Value) -> Value:
         return self.issue(DOT_BYTES, sums, stacked, weights.view("int8"))
@@ -35,6 +48,7 @@ class WordDot(Isa):
     """Operands widen to 16 bits first, since x86's older byte product saturates."""
 
     tile_operand, tile_offset, lane_depth, spare_registers = "int16", 0, 2, 2
+    loads_a_step = 2
 
     def dot_lanes(self, sums: Value, stacked: Value, weights: Value) -> Value:
         return sums + self.issue(DOT_WORDS, stacked, weights.view("int16"))

@@ -26,7 +26,7 @@ class Runs:
 
 @dataclass(frozen=True)
 class Direct(Kernel):
-    """A 16-bit input is read as bytes: its low and its high bytes each get vectors of sums."""
+    """A uint16 input is read as bytes: its low and its high bytes each get vectors of sums."""
 
     source: Map  # its origin is the first window's corner, in the border
     weights: Place  # [group, block, run, step, bytes]
@@ -39,11 +39,11 @@ class Direct(Kernel):
 
     def emit(self, f: Frame) -> None:
         output, rows, strides = self.epilogue.sink.map, self.blocking.rows, self.runs.strides
-        size = self.blocking.vectors // self.source.itemsize * f.isa.lanes
+        size = self.blocking.vectors // planes(self.source) * f.isa.lanes
         inputs, outputs = self.source.channels // self.groups, output.channels // self.groups
         blocks, across = -(-outputs // size), ceil_divide(output.width, rows)
         strips = output.height * across
-        channel_bytes = self.runs.all_steps * self.source.itemsize * DEPTH
+        channel_bytes = self.runs.all_steps * planes(self.source) * DEPTH
         padded = outputs + -outputs % f.isa.lanes
         for task in f.share(ceil_divide(strips, self.chunk) * (self.groups * blocks)):
             group, block = task // blocks % self.groups, task % blocks
@@ -66,7 +66,7 @@ class Direct(Kernel):
         self, f: Frame, window: Place, channel: Index, count: int, weights: Place, ahead: Place
     ) -> list[Pixel]:
         source, runs, lanes, rows = self.source, self.runs, f.isa.lanes, self.blocking.rows
-        vectors, wide = -(-count // lanes), source.itemsize == 2
+        vectors, wide = -(-count // lanes), planes(source) == 2
         dtype, size = ("int64", 8) if wide else ("int32", 4)
         bias = [
             (self.bias + (channel + v * lanes) * size).load(dtype, lanes) for v in range(vectors)
@@ -86,16 +86,20 @@ class Direct(Kernel):
                 self.blocking.accumulate(
                     f,
                     sums,
-                    "uint8",
+                    "uint8" if wide else source.dtype,
                     (start, offsets),
                     weights + run * run_bytes,
                     runs.steps,
                     coming,
                 )
         if wide:
-            planes = zip(sums[::2], sums[1::2], bias * rows, strict=True)
-            sums = [_join_planes(low, high) + offset for low, high, offset in planes]
+            pairs = zip(sums[::2], sums[1::2], bias * rows, strict=True)
+            sums = [_join_planes(low, high) + offset for low, high, offset in pairs]
         return [Pixel(0, p, sums[p * vectors : (p + 1) * vectors]) for p in range(rows)]
+
+
+def planes(source: Map) -> int:
+    return 2 if source.dtype == "uint16" else 1
 
 
 def _join_planes(low: Value, high: Value) -> Value:

@@ -22,16 +22,17 @@ class Gather(Kernel):
     target: Map
 
     def emit(self, f: Frame) -> None:
+        size = self.target.channels * self.target.itemsize
         for row in f.share(self.target.height):
             start = (self.rows + row * 8).load("int64")
             for column in f.loop(self.target.width):
                 offset = start + (self.columns + column * 8).load("int64")
                 target = self.target.at(row, column)
                 for _ in f.when(self.fill is not None and offset < 0):
-                    copy_bytes(f, self.fill, target, self.target.pixel)
+                    copy_bytes(f, self.fill, target, size)
                 for _ in f.when(self.fill is None or offset > -1):
                     if self.channels is None:
-                        copy_bytes(f, self.source + offset, target, self.target.pixel)
+                        copy_bytes(f, self.source + offset, target, size)
                     else:
                         self._pick(f, self.source + offset, target, self.channels)
 

@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
+from bittrue.cpu.kernels.product import ceil_divide
 from bittrue.cpu.llvm import Index
+
+WORD_EXCESS = {"uint8": 0, "uint16": 2**15}
 
 
 @dataclass(frozen=True)
@@ -61,3 +66,19 @@ class FillBorder(Kernel):
 def copy_bytes(f: Frame, source: Place, target: Place, size: int) -> None:
     for first, count in f.blocks(size, 4 * f.isa.lanes):
         (target + first).store((source + first).load("uint8", count))
+
+
+@dataclass(frozen=True)
+class ToWords(Kernel):
+    """Codes as int16, for a product of words. Those of 16 bits lose `WORD_EXCESS` on the way."""
+
+    source: Place
+    target: Place
+    dtype: str
+    count: Index
+
+    def emit(self, f: Frame) -> None:
+        lanes, size = 2 * f.isa.lanes, np.dtype(self.dtype).itemsize
+        for register in f.share(ceil_divide(self.count, lanes)):
+            codes = (self.source + register * (lanes * size)).load_as("int16", self.dtype, lanes)
+            (self.target + register * (lanes * 2)).store(codes - WORD_EXCESS[self.dtype])

@@ -64,11 +64,12 @@ class MaxPool(Pool):
         for row in f.share(self.target.height):
             for column in f.loop(self.target.width):
                 for first, count in f.blocks(source.channels, 4 * f.isa.lanes // source.itemsize):
-                    greatest = [f.constant(0, source.dtype, count)]
+                    lanes = 1 << (count - 1).bit_length()  # LLVM loads other widths piecemeal
+                    greatest = [f.constant(0, source.dtype, lanes)]
                     for pixel in self.taps(f, row, column, greatest):
-                        codes = (pixel + first * source.itemsize).load(source.dtype, count)
+                        codes = (pixel + first * source.itemsize).load(source.dtype, lanes)
                         greatest[0] = codes.clip(greatest[0], None, signed=False)
-                    self.target.at(row, column, first).store(greatest[0])
+                    self.target.at(row, column, first).store(greatest[0].part(0, count))
 
     def taps(self, f: Frame, row: Index, column: Index, carried: list[Value]) -> Iterator[Place]:
         """Without loops where it can: an edge pixel taken twice changes no maximum."""
@@ -105,20 +106,21 @@ class AveragePool(Pool):
                 f.value(self._count(row, column, pads)) for pads in (False, self.count_padding)
             )
             for count in output_blocks(f, task % blocks, source.channels, size):
-                total = [f.constant(0, self.accumulator, count)]
+                lanes = 1 << (count - 1).bit_length()
+                total = [f.constant(0, self.accumulator, lanes)]
                 for tap in self.taps(f, row, column, total):
                     total[0] += (tap + first * source.itemsize).load_as(
-                        self.accumulator, source.dtype, count
+                        self.accumulator, source.dtype, lanes
                     )
                 sums = (
                     total[0].to("int64")
-                    - per_channel(self.zero_point, first, count, "int64") * summed
+                    - per_channel(self.zero_point, first, lanes, "int64") * summed
                 )
                 rescale = rounding.mean_multiplier(
-                    *self.scaler.load(first, count), counted.clip(1, None)
+                    *self.scaler.load(first, lanes), counted.clip(1, None)
                 )
                 output.at(row, column, first).store(
-                    self.sink.codes(rounding.scale(sums, *rescale), first)
+                    self.sink.codes(rounding.scale(sums, *rescale), first).part(0, count)
                 )
 
     def _count(self, row: Index, column: Index, pads: bool) -> Index:

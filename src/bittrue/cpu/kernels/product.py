@@ -41,7 +41,9 @@ class Blocking:
             for line in range(self.prefetch_lines):
                 (ahead + (step * self.prefetch_rate + line * LINE)).prefetch()
             pointers = [here + offset for offset in offsets]
-            f.isa.accumulate(sums, pointers, operand, weights + step * step_bytes)
+            f.isa.for_operand(operand).accumulate(
+                sums, pointers, operand, weights + step * step_bytes
+            )
 
 
 def output_blocks(f: Frame, block: Index, channels: int, size: int) -> Iterator[int]:

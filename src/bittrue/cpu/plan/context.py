@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class Context:
         self.layout = Layout(graph, shapes)
         self.maps = self.layout.maps
         self.dense: dict[Tensor, Address] = {}  # row-major tensors: floats, inputs and outputs
+        self.words: dict[Tensor, Map] = {}
         self.steps: list[Step] = []
         self.shaped = Constants(SHAPED)
         self.order = {layer: index for index, layer in enumerate(graph.operators)}
@@ -101,6 +102,16 @@ class Context:
 
     def create(self, tensor: Tensor, buffer: Buffer | None = None) -> Map:
         """A map for a layer to write, its border already filled."""
+        if tensor in self.maps:  # a part was written into it before
+            return self.maps[tensor]
+        if tensor in self.layout.hosts:
+            host, first = self.layout.hosts[tensor]
+            whole = self.create(host)
+            self.maps[tensor] = replace(
+                whole, channels=tensor.channels, origin=whole.at(0, 0, first)
+            )
+            self.needed_until[whole.origin.buffer] = len(self.order)  # never written over
+            return self.maps[tensor]
         created = self.layout.create(tensor, buffer)
         last = max((self.order[reader] for reader in self.readers[tensor]), default=0)
         self.needed_until[created.origin.buffer] = max(

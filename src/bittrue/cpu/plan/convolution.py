@@ -19,11 +19,16 @@ from bittrue.cpu.kernels.matrix import (
     STRIP,
     MatrixDirect,
 )
+from bittrue.cpu.kernels.movement import WORD_EXCESS
+from bittrue.cpu.kernels.sparse import SparseDense
 from bittrue.cpu.plan import matrix, pack, tiling
 from bittrue.cpu.plan.context import Context, allow_overread, is_free
 from bittrue.cpu.plan.epilogue import plan_epilogue
 from bittrue.cpu.plan.layout import planar, window_border
+from bittrue.cpu.plan.movement import in_words
 from bittrue.graph import Convolution, Linear, Winograd
+
+SPARSE_BYTES = 8 << 20  # fewer weights may come from cache, faster than they can be interleaved
 
 
 @dataclass(frozen=True)
@@ -40,8 +45,11 @@ class Filter:
     planned: tuple[int, ...]  # the output's height and width, as the code is tuned for them
 
     def bias(self, context: Context) -> Address:
-        key = self.layer, self.phase, "bias"
-        return context.constants.add(key, lambda: pack.folded_bias(self.layer, self.weights))
+        key, in_words = (self.layer, self.phase, "bias"), self.source.dtype == "int16"
+        excess = WORD_EXCESS[self.layer.input.dtype] * in_words
+        return context.constants.add(
+            key, lambda: pack.folded_bias(self.layer, self.weights, excess)
+        )
 
     def packed(self, context: Context, runs: direct.Runs, vectors: int, groups: int) -> Address:
         return context.constants.add(
@@ -61,25 +69,32 @@ class Filter:
 
 
 def plan_convolution(context: Context, layer: Convolution) -> None:
-    window = layer.window.planar()
+    window, stored = layer.window.planar(), context.maps[layer.input]
+    is_depthwise = 1 < layer.groups == layer.input.channels == layer.output.channels
+    if _is_sparse(context, layer):
+        _plan_sparse(context, layer)
+        return
+    # Without a product of bytes, it is cheaper to widen each code once than at each use.
+    wants_words = stored.itemsize == 2 or context.isa.tile_operand == "int16"
+    if wants_words and not is_depthwise and pack.accumulator(layer) == "int32":
+        stored = in_words(context, layer.input)
     whole = Filter(
         layer=layer,
         phase=(),
         weights=layer.weights.reshape(*layer.weights.shape[:2], *window.kernel),
         strides=window.strides,
         dilations=window.dilations,
-        source=_source(context, layer),
-        epilogue=plan_epilogue(context, layer, f"int{layer.accumulator_bits}"),
+        source=_windows(context, layer, stored),
+        epilogue=plan_epilogue(context, layer, pack.accumulator(layer)),
         planned=_planned_sizes(layer),
     )
-    is_depthwise = 1 < layer.groups == layer.input.channels == layer.output.channels
-    for part in [whole] if window.spacing is None else _phases(context, whole):
+    for part in [whole] if window.spacing is None else _phases(whole, stored):
         (_plan_depthwise if is_depthwise else _plan_direct)(context, part)
 
 
-def _phases(context: Context, whole: Filter) -> Iterator[Filter]:
+def _phases(whole: Filter, stored: Map) -> Iterator[Filter]:
     """Outputs that lie `spacing` apart meet the input with the same taps, and no others do."""
-    window, stored = whole.layer.window.planar(), context.maps[whole.layer.input]
+    window = whole.layer.window.planar()
     spacing = window.spacing or (1, 1)
     for phase in product(*map(range, spacing)):
         weights, starts, dilations = whole.weights, [], []
@@ -105,7 +120,8 @@ def _phases(context: Context, whole: Filter) -> Iterator[Filter]:
 
 
 def _plan_direct(context: Context, part: Filter) -> None:
-    isa, layer, source, epilogue = context.isa, part.layer, part.source, part.epilogue
+    layer, source, epilogue = part.layer, part.source, part.epilogue
+    isa, planes = context.isa.for_operand(source.dtype), direct.planes(source)
     kernel, planned = part.weights.shape[2:], part.planned
     if kernel == part.strides == (1, 1) and not _has_border(context, layer):
         source, epilogue, planned = (
@@ -116,10 +132,10 @@ def _plan_direct(context: Context, part: Filter) -> None:
     groups = tiling.merged_groups(isa, layer.groups, layer.output.channels)
     inputs, outputs = source.channels // groups, layer.output.channels // groups
     across = 1 if part.dilations[1] == groups == 1 else kernel[1]
-    steps = math.ceil(kernel[1] // across * inputs * source.itemsize / DEPTH)
+    steps = math.ceil(kernel[1] // across * inputs * planes / DEPTH)
     runs = direct.Runs(kernel[0], across, steps, part.dilations, part.strides)
     tile = tiling.register_tile(
-        isa, planned[1], outputs, runs.all_steps, source.itemsize, epilogue.curve is not None
+        isa, planned[1], outputs, runs.all_steps, planes, epilogue.curve is not None
     )
     border = (kernel[1] - 1) * part.dilations[1]
     on_tiles = matrix.cycles(isa, planned, border, outputs, runs)
@@ -131,7 +147,7 @@ def _plan_direct(context: Context, part: Filter) -> None:
     allow_overread(epilogue.residual, 0, tile.rows)
 
     height, width = epilogue.sink.map.sizes
-    blocks = groups * math.ceil(outputs * source.itemsize / (tile.vectors * isa.lanes))
+    blocks = groups * math.ceil(outputs * planes / (tile.vectors * isa.lanes))
     block_bytes = runs.all_steps * tile.vectors * isa.lanes * DEPTH
     chunk = part.chunk(context, height * math.ceil(width / tile.rows), blocks, block_bytes)
     step = direct.Direct(
@@ -195,17 +211,44 @@ def _plan_depthwise(context: Context, part: Filter) -> None:
         weights=context.constants.add(
             (layer, part.phase, "weights"), lambda: pack.depthwise_weights(part.weights, isa, patch)
         ),
-        accumulator=f"int{layer.accumulator_bits}",
+        accumulator=pack.accumulator(layer),
         patch=patch,
         epilogue=part.epilogue,
     )
     context.add(layer, step, math.prod(part.epilogue.sink.map.sizes) * part.weights.size / 32)
 
 
+def _is_sparse(context: Context, layer: Convolution) -> bool:
+    """Whether each of very many weights is used once, on an input that a ReLU may have thinned."""
+    source = layer.input
+    covers = (
+        math.prod(size or 0 for size in source.shape) * len(layer.weights) == layer.weights.size
+    )
+    once = covers and set(_planned_sizes(layer)) == {1} and not context.layout.has_border(source)
+    plain = source.dtype == "uint8" and not source.quantization.zero_point.any()
+    return once and plain and layer.weights.size >= SPARSE_BYTES
+
+
+def _plan_sparse(context: Context, layer: Convolution) -> None:
+    epilogue = plan_epilogue(context, layer, "int32")
+    allow_overread(epilogue.residual, 0, 0)
+    kernel = SparseDense(
+        source=context.maps[layer.input].origin,
+        inputs=layer.weights[0].size,
+        bias=context.constants.add((layer, "bias"), lambda: pack.folded_bias(layer, None)),
+        weights=context.constants.add(
+            (layer, "weights"), lambda: pack.sparse_weights(layer.weights)
+        ),
+        epilogue=epilogue,
+    )
+    context.add(layer, kernel, layer.weights.size / 32, kernel.scratch_bytes)
+
+
 def plan_winograd(context: Context, layer: Winograd) -> None:
     isa, span = context.isa, layer.tile.span
     inputs, outputs = layer.input.channels, layer.output.channels
-    source, epilogue = _source(context, layer), plan_epilogue(context, layer, "int32")
+    source = _windows(context, layer, context.maps[layer.input])
+    epilogue = plan_epilogue(context, layer, "int32")
     allow_overread(source, 0, 0)
     allow_overread(epilogue.residual, span, span)
     tiles = math.prod(math.ceil(size / span) for size in _planned_sizes(layer))
@@ -234,11 +277,12 @@ def _planned_sizes(layer: Linear) -> tuple[int, ...]:
     return planar(tuple(size or tiling.FREE_SIDE for n, size in enumerate(shape) if n != axis))
 
 
-def _source(context: Context, layer: Linear) -> Map:
-    stored, border = context.maps[layer.input], window_border(layer, context.shapes[layer.input])
+def _windows(context: Context, layer: Linear, stored: Map) -> Map:
+    """The map from the first window's corner on."""
+    border = window_border(layer, context.shapes[layer.input])
     return replace(stored, origin=stored.at(-border.top, -border.left))
 
 
 def _has_border(context: Context, layer: Linear) -> bool:
     tensors = (*layer.inputs, context.stored_output(layer))
-    return any(tensor in context.layout.borders for tensor in tensors)
+    return any(map(context.layout.has_border, tensors))

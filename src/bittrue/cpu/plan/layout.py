@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from bittrue.cpu.kernels.kernel import Address, Buffer, Map
+from bittrue.cpu.plan.hosts import find_hosts
 from bittrue.cpu.plan.memory import ARENA
 from bittrue.graph import Graph, Linear, Shape, Tensor, Winograd
 from bittrue.graph.taps import tile_window
@@ -64,6 +65,10 @@ class Layout:
             if isinstance(layer, Linear) and _may_pad(layer):
                 border = window_border(layer, shapes[layer.input])
                 self.borders[layer.input] = self.borders.get(layer.input, border) | border
+        self.hosts = find_hosts(graph, self.borders)
+
+    def has_border(self, tensor: Tensor) -> bool:
+        return self.hosts.get(tensor, (tensor,))[0] in self.borders
 
     def sizes(self, tensor: Tensor) -> Shape:
         return planar(without(self.shapes[tensor], tensor.axis))

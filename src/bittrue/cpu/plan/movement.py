@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bittrue.cpu.kernels.kernel import Address, Map
-from bittrue.cpu.kernels.movement import Copy, Stride
-from bittrue.cpu.plan.context import Context
-from bittrue.cpu.plan.layout import map_strides, row_major_strides, storage_order
+from bittrue.cpu.kernels.kernel import Address, Buffer, Map
+from bittrue.cpu.kernels.movement import Copy, Stride, ToWords
+from bittrue.cpu.kernels.product import LINE
+from bittrue.cpu.plan.context import Context, allow_overread
+from bittrue.cpu.plan.layout import Border, map_strides, row_major_strides, storage_order
+from bittrue.cpu.plan.memory import ARENA
 from bittrue.graph import Concat, Constant, Operator, Reshape, Shape, Tensor
 
 
@@ -29,11 +31,15 @@ def plan_reshape(context: Context, layer: Reshape) -> None:
 
 
 def plan_concat(context: Context, layer: Concat) -> None:
+    """It copies the parts that were not written in their places."""
     target, position = context.create(layer.output), 0
     strides = map_strides(target, context.shapes[layer.output], layer.output.axis)
+    hosts = context.layout.hosts
     for tensor in layer.inputs:
         part = replace(target, origin=target.origin + position * strides[layer.axis])
-        copy(context, layer, tensor, context.maps[tensor], part, context.shapes[layer.output])
+        host, first = hosts.get(layer.output, (layer.output, 0))
+        if layer.axis != tensor.axis or hosts.get(tensor) != (host, first + position):
+            copy(context, layer, tensor, context.maps[tensor], part, context.shapes[layer.output])
         position += context.shapes[tensor][layer.axis]
 
 
@@ -43,6 +49,27 @@ def plan_constant(context: Context, layer: Constant) -> None:
     origin = context.table(layer, "codes", np.moveaxis(layer.codes, tensor.axis, -1))
     stored = Map.dense(tensor.dtype, tensor.channels, context.layout.sizes(tensor), origin)
     copy(context, layer, tensor, stored, context.create(tensor))
+
+
+def in_words(context: Context, tensor: Tensor) -> Map:
+    """A copy of a map and its border as int16, made once for all of its readers."""
+    if tensor not in context.words:
+        stored, border = context.maps[tensor], context.layout.borders.get(tensor, Border())
+        start, growth = stored.at(-border.top, -border.left), 2 // stored.itemsize
+        size = stored.pitch * (border.top + stored.height + border.bottom)
+        assert isinstance(size, int)
+        target = Address(Buffer(ARENA, size * growth + LINE))
+        allow_overread(stored, 0, 0)
+        kernel = ToWords(start, target, stored.dtype, size // stored.itemsize)
+        context.add(tensor, kernel, size / 16)
+        context.words[tensor] = replace(
+            stored,
+            dtype="int16",
+            pitch=stored.pitch * growth,
+            pixel=stored.pixel * growth,
+            origin=target + (stored.origin.offset - start.offset) * growth,
+        )
+    return context.words[tensor]
 
 
 def copy(

@@ -8,7 +8,7 @@ import numpy as np
 from bittrue import graph
 from bittrue.cpu.kernels import conversion, pooling, softmax
 from bittrue.cpu.kernels.kernel import Address, Buffer, Map
-from bittrue.cpu.plan.context import Context
+from bittrue.cpu.plan.context import Context, allow_overread
 from bittrue.cpu.plan.layout import planar, without
 from bittrue.cpu.plan.memory import FAULTS
 from bittrue.cpu.plan.movement import copy
@@ -52,6 +52,7 @@ def plan_max_pool(context: Context, layer: graph.MaxPool) -> None:
             max(pads) < size for pads, size in zip(window.pads, window.kernel, strict=True)
         )
         unrolled = window.kernel if meets_map and window.dilations == (1, 1) else ()
+    allow_overread(context.maps[layer.input], 0, 0)
     target = context.create(layer.output)
     kernel = pooling.MaxPool(context.maps[layer.input], _axes(context, layer), target, unrolled)
     context.add(layer, kernel, context.size(layer.input) / 16)
@@ -60,6 +61,7 @@ def plan_max_pool(context: Context, layer: graph.MaxPool) -> None:
 def plan_average_pool(context: Context, layer: graph.AveragePool) -> None:
     sizes = layer.input.shape[2:] if layer.window is None else layer.window.kernel
     largest = math.prod(size or 2**31 for size in sizes) * np.iinfo(layer.input.dtype).max
+    allow_overread(context.maps[layer.input], 0, 0)
     kernel = pooling.AveragePool(
         source=context.maps[layer.input],
         axes=_axes(context, layer),

@@ -5,9 +5,11 @@ import numpy as np
 from bittrue.arith.bounds import Interval
 from bittrue.arith.lanes import Array
 from bittrue.cpu.isa import DEPTH, Isa
+from bittrue.cpu.kernels import direct
 from bittrue.cpu.kernels.depthwise import Patch
 from bittrue.cpu.kernels.direct import Runs
 from bittrue.cpu.kernels.kernel import Map
+from bittrue.cpu.kernels.product import LINE
 from bittrue.graph import Linear, Winograd
 from bittrue.graph.linear import grouped_range
 
@@ -25,7 +27,7 @@ def _steps(weights: Array) -> Array:
 def direct_weights(
     weights: Array, source: Map, isa: Isa, runs: Runs, vectors: int, groups: int
 ) -> Array:
-    planes, count = source.itemsize, runs.down * runs.across
+    planes, count = direct.planes(source), runs.down * runs.across
     size, blocks = vectors // planes * isa.lanes, []
     for group in np.split(
         _merge_groups(weights, source.channels // groups, source.channels), groups
@@ -37,7 +39,9 @@ def direct_weights(
                 block = block * np.eye(2, dtype=np.int8)[:, None, None, None, :]
             outputs = len(block) * planes * isa.lanes
             block = _steps(_pad_to(block.reshape(outputs, count, -1), -1, runs.steps * DEPTH))
-            blocks.append(isa.pack(block.reshape(outputs, -1, DEPTH)).ravel())
+            blocks.append(
+                isa.for_operand(source.dtype).pack(block.reshape(outputs, -1, DEPTH)).ravel()
+            )
     return np.concatenate(blocks)
 
 
@@ -82,12 +86,20 @@ def shrink_table(layer: Winograd, isa: Isa) -> Array:
     return _pad_to(layer.shrink, 1, lanes).reshape(layer.tile.taps, -1, lanes).swapaxes(0, 1)
 
 
-def folded_bias(layer: Linear, weights: Array | None) -> Array:
-    """The bias for `weights` times plain codes. It may wrap: the finished sum is proven not to."""
+def sparse_weights(weights: Array) -> Array:
+    return _pad_to(np.moveaxis(weights, (0, 1), (-1, -2)).reshape(-1, len(weights)), 1, LINE)
+
+
+def accumulator(layer: Linear) -> str:
+    return "int32" if layer.sums.bits <= 32 else "int64"
+
+
+def folded_bias(layer: Linear, weights: Array | None, excess: int = 0) -> Array:
+    """The bias for `weights` times codes less `excess`. It may wrap; the whole sum cannot."""
     bias = layer.bias.astype(np.int64)
-    zero = layer.input.quantization.zero_point.astype(np.int64)
+    zero = layer.input.quantization.zero_point.astype(np.int64) - excess
     if weights is not None and zero.any():
         bias -= grouped_range(weights, Interval(zero, zero)).low
     if layer.residual is not None and layer.residual_gain is not None:
         bias -= layer.residual_gain * layer.residual.quantization.zero_point.astype(np.int64)
-    return bias.astype(f"int{layer.accumulator_bits}")
+    return bias.astype(accumulator(layer))

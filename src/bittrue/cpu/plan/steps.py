@@ -55,8 +55,8 @@ def make_plan(
         if tensor.codes is not None:
             movement.copy(context, tensor, tensor, context.dense[tensor], context.create(tensor))
     for layer in source.operators:
-        if layer.output in context.maps:  # an activation that ran in an earlier layer's epilogue
-            continue
+        if isinstance(layer, graph.Activation) and layer.output in context.maps:
+            continue  # it ran in an earlier layer's epilogue
         PLANNERS[type(layer)](context, layer)
         output = context.stored_output(layer)
         if output in ports and output.codes is not None:

@@ -40,11 +40,11 @@ def register_tile(
     def cycles(rows: int, vectors: int) -> float:
         step = max(
             rows * vectors * isa.dot_cycles,
-            (rows + vectors + 1) / LOADS_A_CYCLE,
+            ((rows + vectors) * isa.loads_a_step + 1) / LOADS_A_CYCLE,
             vectors * isa.lanes * DEPTH / CACHE_BYTES_A_CYCLE,
             DOT_LATENCY,
         )
-        step += 0.1 * (rows + 2 * vectors)  # loads are never quite free
+        step += 0.1 * (rows + 2 * vectors) * isa.loads_a_step  # loads are never quite free
         crowded = has_table and 2 * rows * vectors > isa.registers  # the table spills the sums
         overhead = TILE_OVERHEAD + crowded * SPILL_CYCLES * rows * vectors
         return (steps * step + overhead) * math.ceil(line / rows) if vectors else 0
