@@ -87,12 +87,13 @@ def dot_range(weights: Array, operand: Interval) -> Interval:
     low, high = (
         np.broadcast_to(end, inputs).astype(np.float64) for end in (operand.low, operand.high)
     )
-    rows = max(1, (1 << 20) // weights[0].size)  # keeps the float copies small
+    rows = max(1, (1 << 16) // weights[0].size)  # keeps the float copies in cache
+    middle, width = (np.repeat(ends, weights[0, 0].size) for ends in (high + low, high - low))
     centres, spreads = [], []
     for first in range(0, outputs, rows):
         part = weights[first : first + rows].astype(np.float64)  # exact: every sum is below 2^53
-        part, taps = part.reshape(len(part), -1), weights[0, 0].size
-        centres.append(part @ np.repeat(high + low, taps))
-        spreads.append(np.abs(part, out=part) @ np.repeat(high - low, taps))
+        part = part.reshape(len(part), -1)
+        centres.append(part @ middle)
+        spreads.append(np.abs(part, out=part) @ width)
     centre, spread = (np.concatenate(parts).astype(np.int64) for parts in (centres, spreads))
     return Interval((centre - spread) // 2, (centre + spread) // 2)

@@ -11,7 +11,7 @@ from bittrue.errors import require
 def code_range(dtype: DTypeLike) -> tuple[int, int]:
     kind = np.dtype(dtype)
     require(kind.kind in "iu", f"codes are integers, not {kind}")
-    limits = np.iinfo(kind.name)
+    limits = np.iinfo(kind.str)
     return int(limits.min), int(limits.max)
 
 

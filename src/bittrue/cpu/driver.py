@@ -19,6 +19,7 @@ from bittrue.cpu.llvm.values import call
 IDLE, OFFERED, TAKEN = range(3)
 MAILBOX_WORDS = 16  # two cache lines, since those are fetched in pairs
 SPINS = 20_000  # about half a millisecond
+SPINS_A_YIELD = 128
 DEFAULT_MXCSR = 0x1F80  # round to nearest, keep subnormals, trap nothing
 
 
@@ -69,18 +70,28 @@ def _publish(f: Function, word: Pointer, number: int) -> None:
     f.builder.atomic_rmw("xchg", word.raw, f.constant(number).raw, "release")
 
 
+def _count(counter: Pointer) -> Value:
+    before = counter.load("int64")
+    counter.store(before + 1)
+    return before
+
+
 class _Driver:
     def __init__(self, machine: Machine) -> None:
         self.module, self.is_x86 = Module(), machine.triple.startswith("x86_64")
+        self.yielder = "SwitchToThread" if "windows" in machine.triple else "sched_yield"
         self.take = self._take()
         self.dispatch = self._dispatch()
         self.sample = self._sample()
         self._run(self._samples())
         self._serve()
 
-    def _pause(self, f: Function) -> None:
+    def _pause(self, f: Function, spins: Value) -> None:
+        """Now and then, offer the core: the thread that this one waits for may have none."""
         if self.is_x86:
             call(f.builder, "llvm.x86.sse2.pause", ir.VoidType())
+        for _ in f.when((spins % SPINS_A_YIELD).compare("==", SPINS_A_YIELD - 1)):
+            call(f.builder, self.yielder, ir.IntType(32))
 
     def _default_rounding(self, f: Function) -> Iterator[None]:
         """A body that no other library's floating-point mode reaches."""
@@ -125,12 +136,13 @@ class _Driver:
             f.call(kernel, [arguments, bases, scratch, 0, threads])
             for thread in f.loop(threads, start=1):
                 f.call(self.take, [_mailbox(job, thread), thread])
-            state = f.local(8)
+            state, spins = f.local(8), f.local(8)
+            spins.store(f.constant(0))
             for thread in f.loop(threads, start=1):
                 for _ in f.repeat(state):
                     state.store(_observe(f, _mailbox(job, thread)))
                     for _ in f.when(state.load("int64") > IDLE):
-                        self._pause(f)
+                        self._pause(f, _count(spins))
         return f
 
     def _sample(self) -> Function:
@@ -193,11 +205,13 @@ class _Driver:
         """serve(mailbox, thread): take offers, and return once there has been none for a while."""
         with Function(self.module, "serve", pointers=1, integers=1) as f:
             (mailbox,), (thread,), patience = f.pointers, f.integers, f.local(8)
+            spins = f.local(8)
             patience.store(f.constant(SPINS))
+            spins.store(f.constant(0))
             for _ in self._default_rounding(f):
                 for _ in f.repeat(patience):
                     f.call(self.take, [mailbox, thread])
-                    self._pause(f)
+                    self._pause(f, _count(spins))
                     in_use = _observe(f, _word(mailbox, Mail.IN_USE)) > 0
                     patience.store(in_use.select(f.constant(SPINS), patience.load("int64") - 1))
 

@@ -25,9 +25,9 @@ from bittrue.cpu.plan.steps import make_plan
 from bittrue.cpu.program import Program
 from bittrue.cpu.team import TEAM
 from bittrue.errors import Error
-from bittrue.graph import Graph, Shape
+from bittrue.graph import Graph, Linear, Shape
 
-REMEMBERED_SHAPES = 64
+REMEMBERED_SHAPES = 1024
 
 
 class _Programs:
@@ -36,7 +36,8 @@ class _Programs:
     def __init__(self, graph: Graph, isa: Isa, threads: int, allocator: Allocator) -> None:
         self.graph, self.isa, self.threads, self.allocator = graph, isa, threads, allocator
         self.memory: Array | None = None
-        self._constants, self._lock = Constants(), threading.Lock()
+        weights = sum(layer.weights.size for layer in graph.operators if isinstance(layer, Linear))
+        self._constants, self._lock = Constants(room=2 * weights), threading.Lock()
 
     def make(self, input_shapes: tuple[Shape, ...]) -> Program:
         shapes = self.graph.bind(input_shapes)
@@ -65,20 +66,20 @@ class _Workspace:
     def prepare(self, program: Program, arenas: int) -> None:
         if self._prepared == (program, arenas):
             return
-        self._prepared, plan, programs = None, program.plan, self._programs
-        scratch = plan.scratch_bytes * programs.threads
-        size = scratch + arenas * plan.arena_bytes
+        self._prepared, programs = None, self._programs
+        scratch = program.scratch_bytes * programs.threads
+        size = scratch + arenas * program.arena_bytes
         if self._memory.size < size:
             self._memory = programs.allocator(size)
         start = self._memory.ctypes.data
         assert programs.memory is not None
         self.job[[Job.STEPS, Job.STEP_COUNT]] = program.table.ctypes.data, len(program.table)
-        self.job[[Job.SCRATCH, Job.SCRATCH_PITCH]] = start, plan.scratch_bytes
+        self.job[[Job.SCRATCH, Job.SCRATCH_PITCH]] = start, program.scratch_bytes
         self.bases[CONSTANTS, 0] = programs.memory.ctypes.data
         self.bases[SHAPED, 0] = program.shaped.ctypes.data
-        self.bases[ARENA] = start + scratch, 0, plan.arena_bytes
+        self.bases[ARENA] = start + scratch, 0, program.arena_bytes
         self.bases[FIRST_PORT:, 1] = [
-            math.prod(s) * np.dtype(t.dtype).itemsize for t, s in plan.ports.items()
+            math.prod(s) * np.dtype(t.dtype).itemsize for t, s in program.ports.items()
         ]
         self._prepared = program, arenas
 
@@ -111,7 +112,7 @@ class CpuExecutor:
     def time_layers(self, sample: Sequence[Array], repeats: int) -> dict[str, float]:
         """Each layer's median seconds while all run in order, so with caches as in a real call."""
         workspace, program, _arrays = self._start(sample)
-        steps = program.plan.steps
+        steps = program.layers
         times = np.zeros((repeats, len(steps) + 1))  # the last call is empty: a call's own cost
         for repeat, index in np.ndindex(times.shape):
             workspace.job[Job.STEPS] = program.table[index:].ctypes.data
@@ -122,8 +123,8 @@ class CpuExecutor:
         *medians, overhead = np.median(times, axis=0)
         seconds = dict.fromkeys((layer.name for layer in self.graph.operators), 0.0)
         makers = {layer.output.name: layer.name for layer in self.graph.operators}
-        for step, median in zip(steps, medians, strict=True):
-            name = step.layer if step.layer in seconds else makers.get(step.layer)
+        for owner, median in zip(steps, medians, strict=True):
+            name = owner if owner in seconds else makers.get(owner)
             if name is not None:
                 seconds[name] += max(float(median - overhead), 0)
         return seconds
@@ -137,7 +138,7 @@ class CpuExecutor:
             for b, t in zip(batches, self.graph.inputs, strict=True)
         ]
         for tensor in self._made:
-            first, *rest = program.plan.ports[tensor]
+            first, *rest = program.ports[tensor]
             arrays.append(self.new_output((samples * first, *rest), tensor.dtype))
         try:
             workspace = self._idle.pop()

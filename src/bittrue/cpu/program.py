@@ -1,6 +1,7 @@
 """A plan's machine code, and the table that the native driver walks."""
 
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 
@@ -19,18 +20,21 @@ def compile_kernel(template: Kernel, isa: Isa) -> Library:
 
 
 class Program:
+    """It keeps little of its plan, since a model with free sizes has hundreds."""
+
     def __init__(self, plan: Plan, isa: Isa, allocator: Allocator) -> None:
-        self.plan, self.shaped = plan, plan.shaped.gather(allocator)
+        self.layers, self.ports = [step.layer for step in plan.steps], plan.ports
+        self.arena_bytes, self.scratch_bytes = plan.arena_bytes, plan.scratch_bytes
+        self.shaped = plan.shaped.gather(allocator)
         self._libraries = [compile_kernel(step.template, isa) for step in plan.steps]
-        self._arguments = [
-            np.array(list(map(_slot, step.arguments)), np.int64) for step in plan.steps
-        ]
-        rows = zip(self._libraries, self._arguments, plan.steps, strict=True)
+        slots = [_slot(argument) for step in plan.steps for argument in step.arguments]
+        self._arguments = np.array(slots, np.int64)
+        starts = accumulate(
+            (16 * len(step.arguments) for step in plan.steps), initial=self._arguments.ctypes.data
+        )
+        rows = zip(self._libraries, starts, plan.steps, strict=False)
         self.table = np.array(
-            [
-                (library.addresses[ENTRY], slots.ctypes.data, step.parallel)
-                for library, slots, step in rows
-            ],
+            [(library.addresses[ENTRY], start, step.parallel) for library, start, step in rows],
             np.int64,
         )
 

@@ -97,6 +97,8 @@ class Window:
 
     def planar(self) -> "Window":
         """The same window on two axes, the missing ones first and of size 1."""
+        if self.rank == 2:
+            return self
         ones, none = (1,) * (2 - self.rank), ((0, 0),) * (2 - self.rank)
         parts = (ones + part for part in (self.kernel, self.strides, self.dilations))
         kernel, strides, dilations = parts

@@ -55,8 +55,12 @@ class Range:
         self.below, self.above = Peaks(), Peaks()
 
     def add(self, values: Array) -> None:
-        others = tuple(axis for axis in range(values.ndim) if axis != self.axis)
-        low, high = values.min(others), values.max(others)
+        channels, run = values.shape[self.axis], math.prod(values.shape[self.axis + 1 :])
+        low = high = values
+        if run > 1:  # on short runs, this is twice as fast as `min` and `max`
+            starts = np.arange(0, values.size, run)
+            low, high = (pick.reduceat(values.ravel(), starts) for pick in (np.minimum, np.maximum))
+        low, high = low.reshape(-1, channels).min(0), high.reshape(-1, channels).max(0)
         finite = np.isfinite(low).all() and np.isfinite(high).all()
         require(finite, f"in calibration, {self.name!r} holds NaN or infinity")
         self.below.add(-low)

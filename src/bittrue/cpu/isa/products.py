@@ -2,10 +2,19 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from bittrue.arith.lanes import Array
 from bittrue.cpu.isa.base import DEPTH, Isa
 from bittrue.cpu.isa.instruction import DOT_BYTES, DOT_WORDS
 from bittrue.cpu.llvm import Pointer, Value
+
+
+def _outputs_last(weights: Array, lane: str) -> Array:
+    """Transpose the weights in pieces of this type, which is far faster than byte by byte."""
+    *lead, outputs, steps, _ = weights.shape
+    pieces = np.ascontiguousarray(weights).reshape(*lead, outputs, -1).view(lane)
+    return np.ascontiguousarray(pieces.swapaxes(-2, -1)).view(np.int8).reshape(*lead, steps, -1)
 
 
 class ByteDot(Isa):
@@ -30,8 +39,7 @@ class ByteDot(Isa):
         return self.issue(DOT_BYTES, sums, stacked, weights.view("int8"))
 
     def pack(self, weights: Array) -> Array:
-        *lead, _, steps, _ = weights.shape
-        return weights.swapaxes(-3, -2).reshape(*lead, steps, -1)
+        return _outputs_last(weights, "int32")
 
     def accumulate(
         self, sums: list[Value], rows: Sequence[Pointer], operand: str, weights: Pointer
@@ -54,9 +62,7 @@ class WordDot(Isa):
         return sums + self.issue(DOT_WORDS, stacked, weights.view("int16"))
 
     def pack(self, weights: Array) -> Array:
-        *lead, outputs, steps, _ = weights.shape
-        pairs = weights.reshape(*lead, outputs, 2 * steps, 2)
-        return pairs.swapaxes(-3, -2).reshape(*lead, steps, -1)
+        return _outputs_last(weights, "int16")
 
     def accumulate(
         self, sums: list[Value], rows: Sequence[Pointer], operand: str, weights: Pointer

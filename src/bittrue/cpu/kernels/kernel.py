@@ -6,6 +6,7 @@ type `Index` are too where the layer has free sizes, so that a new size compiles
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -113,6 +114,9 @@ class _Slot:
     is_address: bool
 
 
+_slot = cache(_Slot)
+
+
 def separate(kernel: Kernel, free: bool) -> tuple[Kernel, list[Address | int]]:
     """The template that decides the code, and the arguments to call that code with."""
     arguments: list[Address | int] = []
@@ -121,7 +125,7 @@ def separate(kernel: Kernel, free: bool) -> tuple[Kernel, list[Address | int]]:
         if not isinstance(value, Address) and not (free and is_index):
             return value
         arguments.append(value)
-        return _Slot(len(arguments) - 1, isinstance(value, Address))
+        return _slot(len(arguments) - 1, isinstance(value, Address))
 
     return _rewrite(kernel, hoist), arguments
 
@@ -145,9 +149,17 @@ def emit_module(template: Kernel, isa: Isa) -> Module:
 
 
 def _rewrite(node: Any, change: Callable[[Any, bool], Any], is_index: bool = False) -> Any:
-    if isinstance(node, tuple):
-        return tuple(_rewrite(item, change) for item in node)
-    if not is_dataclass(node) or isinstance(node, type | Address | _Slot | Tile):
-        return change(node, is_index)
-    parts = {p.name: _rewrite(getattr(node, p.name), change, p.type is Index) for p in fields(node)}
-    return replace(node, **parts)
+    kind: Any = type(node)
+    if kind is tuple:
+        return tuple([_rewrite(item, change) for item in node])
+    if parts := _parts(kind):
+        return kind(*[_rewrite(getattr(node, name), change, index) for name, index in parts])
+    return change(node, is_index)
+
+
+@cache
+def _parts(kind: type) -> list[tuple[str, bool]]:
+    """A record's fields, and which of them are of type `Index`."""
+    if not is_dataclass(kind) or kind in (Address, _Slot, Tile):
+        return []
+    return [(part.name, part.type is Index) for part in fields(kind)]

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -121,15 +121,16 @@ class Context:
             codes = self.table(
                 tensor, "border", tensor.quantization.zero_point.astype(tensor.dtype)
             )
-            self.add(tensor, FillBorder(created, codes, *astuple(self.layout.borders[tensor])), 0)
+            self.add(tensor, FillBorder(created, codes, *self.layout.borders[tensor]), 0)
         return created
 
     def sink(self, tensor: Tensor, clamp: Clamp, buffer: Buffer | None = None) -> Sink:
-        low, high = (
-            None if np.all(bound == limit) else self.table(clamp, name, bound.astype(tensor.dtype))
-            for name, bound, limit in zip(
-                ("low", "high"), (clamp.low, clamp.high), code_range(tensor.dtype), strict=True
-            )
+        def bound(name: str, limit: int) -> Address | None:
+            codes = getattr(clamp, name).astype(tensor.dtype)
+            return None if (codes == limit).all() else self.table(clamp, name, codes)
+
+        low, high = self.constants.once(
+            (tensor, "clamp"), lambda: tuple(map(bound, ("low", "high"), code_range(tensor.dtype)))
         )
         return Sink(self.create(tensor, buffer), self.zero_point(tensor), low, high)
 

@@ -22,12 +22,9 @@ def plan_epilogue(context: Context, layer: Rescaling, accumulator: str) -> Epilo
     last = activation or layer
     residual = layer.residual if isinstance(layer, Linear) else None
     gain = layer.residual_gain if isinstance(layer, Linear) else None
-    scaler = None if activation is layer else _scaler(context, layer, accumulator, activation)
-    curve: Curve | activations.Gate | None = None
-    if isinstance(activation, Table):
-        curve = _curve(context, activation, layer, scaler)
-    elif activation is not None:
-        curve = _gate(context, activation, layer)
+    scaler, curve = context.constants.once(
+        (layer, "rescale"), lambda: _stages(context, layer, accumulator, activation)
+    )
     spent = _spent_buffer(context, layer, residual, last.output)
     return Epilogue(
         sink=context.sink(last.output, last.clamp, spent),
@@ -36,6 +33,15 @@ def plan_epilogue(context: Context, layer: Rescaling, accumulator: str) -> Epilo
         residual=None if residual is None else context.maps[residual],
         residual_gain=None if gain is None else context.table(layer, "residual gain", gain),
     )
+
+
+def _stages(
+    context: Context, layer: Rescaling, accumulator: str, activation: Activation | None
+) -> tuple[Scaler | None, Curve | activations.Gate | None]:
+    scaler = None if activation is layer else _scaler(context, layer, accumulator, activation)
+    if isinstance(activation, Table):
+        return scaler, _curve(context, activation, layer, scaler)
+    return scaler, None if activation is None else _gate(context, activation, layer)
 
 
 def _scaler(

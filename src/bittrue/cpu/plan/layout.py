@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,15 +15,14 @@ from bittrue.graph.taps import tile_window
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Border:
+class Border(NamedTuple):
     top: int = 0
     bottom: int = 0
     left: int = 0
     right: int = 0
 
     def __or__(self, other: "Border") -> "Border":
-        return Border(*map(max, astuple(self), astuple(other)))
+        return Border(*map(max, self, other))
 
 
 def planar(sizes: Shape) -> Shape:

@@ -1,6 +1,7 @@
 """A program's memories: constants in the order of use, and an arena planned by lifetime."""
 
 from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ CONSTANTS, SHAPED, ARENA, FAULTS, FIRST_PORT = range(5)  # the bases; inputs and
 HUGE_PAGE = 2 << 20
 TABLE_OVERREAD = 8 * LINE  # a block of channels is loaded whole, even if it is the last
 
+T = TypeVar("T")
 Allocator = Callable[[int], Array]
 
 
@@ -30,25 +32,40 @@ def allocate(size: int) -> Array:
 class Constants:
     """Filled while the first shape is planned; later shapes find the same keys."""
 
-    def __init__(self, base: int = CONSTANTS) -> None:
-        self._base = base
+    def __init__(self, base: int = CONSTANTS, room: int = 0) -> None:
+        """Pages of `room` that stay unused cost nothing."""
+        self._base, self._memory, self._size = base, allocate(room + TABLE_OVERREAD), 0
         self._addresses: dict[Hashable, Address] = {}
-        self._pending: list[tuple[int, Array]] = []
-        self._size = 0
+        self._results: dict[Hashable, Any] = {}
 
     def add(self, key: Hashable, make: Callable[[], Array]) -> Address:
         if key not in self._addresses:
-            content = np.ascontiguousarray(make()).reshape(-1).view(np.uint8)
-            self._addresses[key] = Address(Buffer(self._base, start=self._size))
-            self._pending.append((self._size, content))
-            self._size += whole_lines(content.size)
+            content, start = make(), self._size
+            self._size += whole_lines(content.nbytes)
+            if self._size + TABLE_OVERREAD > self._memory.size:
+                filled, self._memory = (
+                    self._memory[:start],
+                    allocate(2 * self._size + TABLE_OVERREAD),
+                )
+                self._memory[:start] = filled
+            place = self._memory[start : start + content.nbytes]
+            place.view(content.dtype).reshape(content.shape)[...] = content
+            self._addresses[key] = Address(Buffer(self._base, start=start))
         return self._addresses[key]
 
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Any part of a plan that is the same at every shape."""
+        if key not in self._results:
+            self._results[key] = make()
+        result: T = self._results[key]
+        return result
+
     def gather(self, allocator: Allocator) -> Array:
-        memory = allocator(self._size + TABLE_OVERREAD)
-        while self._pending:
-            start, content = self._pending.pop()
-            memory[start : start + content.size] = content
+        filled = self._memory[: self._size + TABLE_OVERREAD]
+        if allocator is allocate:
+            return filled
+        memory = allocator(filled.size)
+        memory[:] = filled
         return memory
 
 

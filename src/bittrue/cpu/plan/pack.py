@@ -1,5 +1,7 @@
 """Weights and biases in the order and form that the kernels read."""
 
+import math
+
 import numpy as np
 
 from bittrue.arith.bounds import Interval
@@ -87,7 +89,14 @@ def shrink_table(layer: Winograd, isa: Isa) -> Array:
 
 
 def sparse_weights(weights: Array) -> Array:
-    return _pad_to(np.moveaxis(weights, (0, 1), (-1, -2)).reshape(-1, len(weights)), 1, LINE)
+    outputs, channels = weights.shape[:2]
+    taps = weights.reshape(outputs, channels, -1)
+    packed = np.zeros((taps.shape[2], channels, outputs + -outputs % LINE), np.int8)
+    count = math.ceil(4 * LINE / taps.shape[2])
+    for first in range(0, channels, count):  # a slice that stays in cache while it is transposed
+        part = slice(first, first + count)
+        packed[:, part, :outputs] = taps[:, part].copy().T
+    return packed
 
 
 def accumulator(layer: Linear) -> str:

@@ -89,6 +89,7 @@ def direct_chunk(strips: int, blocks: int, map_bytes: int, weight_bytes: int, th
     return math.ceil(strips / chunks)
 
 
+@lru_cache(1024)
 def merged_groups(isa: Isa, groups: int, outputs: int) -> int:
     """Narrow groups are computed as fewer, wider ones, so that they fill their registers."""
 
@@ -99,6 +100,7 @@ def merged_groups(isa: Isa, groups: int, outputs: int) -> int:
     return min((count for count in range(1, groups + 1) if groups % count == 0), key=work)
 
 
+@lru_cache(1024)
 def depthwise_columns(isa: Isa, width: int, down: int, kernel: int, itemsize: int) -> int:
     """The outputs along a row that stay in registers, beside one kernel row of weights for each."""
     most = min(max((isa.registers - down * kernel - 3) // (down * itemsize), 3), MOST_ROWS)
