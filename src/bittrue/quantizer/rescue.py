@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from bittrue.quantizer.judge import Score
 
-POOR_DECIBELS = 14  # below this, the search is worth its time, and 16 bits their cost
+POOR_DECIBELS = 16  # below this, the search is worth its time, and 16 bits their cost
 FAIR_DECIBELS = 17
-WORTHWHILE = 0.12  # the share of the noise that one tensor must account for
+WORTHWHILE = 0.08  # the share of the noise that one tensor must account for
 
 
 def widen(candidates: Sequence[str], measure: Callable[[frozenset[str]], Score]) -> frozenset[str]:
