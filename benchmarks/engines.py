@@ -1,5 +1,6 @@
 """The engines under test: how each quantizes a model and runs it, through its public calls."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -120,6 +121,8 @@ class OpenVino:
         import openvino
 
         options = {"PERFORMANCE_HINT": hint, "INFERENCE_NUM_THREADS": threads}
+        if os.environ.get("ONEDNN_MAX_CPU_ISA"):  # or it asks the capped kernels for bfloat16
+            options["INFERENCE_PRECISION_HINT"] = "f32"
         if self.cache:
             options["CACHE_DIR"] = str(self.cache)
         return openvino.Core().compile_model(model, "CPU", options)

@@ -41,7 +41,7 @@ def measure(
     meters = defaultdict[int, Sqnr](Sqnr)
     for feeds in samples:
         for index, pair in enumerate(zip(run_float(feeds), model.run(None, feeds), strict=True)):
-            meters[index].add(*pair)
+            meters[index].add(*pair, centre=model.summary.agreement is not None)
     ours, theirs = (
         [output.tobytes() for output in each.run(None, samples[0])] for each in (model, reference)
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from bittrue import graph as g
 from bittrue.arith import TILES
+from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
 from bittrue.arith.pieces import PIECES
 from bittrue.cpu import CpuExecutor, Isa, choose_isa, host_isas
@@ -38,8 +39,9 @@ def passes_self_check(isa: Isa) -> bool:
 
 
 def example() -> tuple[g.Graph, list[Array]]:
-    """Three layers on one input: direct with a residual, Winograd, and depthwise with a table."""
-    source, direct, transformed, curved = map(_codes, ("source", "direct", "winograd", "table"))
+    """On one input: direct with a residual, Winograd, and depthwise with a table and a gate."""
+    names = ("source", "direct", "winograd", "table", "gate")
+    source, direct, transformed, curved, gated = map(_codes, names)
     sums, tile = _codes("depthwise", wide=True), TILES["F2"]
     layers = (
         g.Convolution(
@@ -68,9 +70,24 @@ def example() -> tuple[g.Graph, list[Array]]:
             slopes=_scattered(500, (1, PIECES)),
             bends=_scattered(2000, (1, PIECES)),
         ),
+        g.Gate(
+            name="gate",
+            inputs=(sums,),
+            outputs=(gated,),
+            clamp=_clamp(gated),
+            shrink=_scattered(2000, dtype="int16") + 4000,
+            width_bits=9,
+            first=-PIECES // 2,
+            bases=_scattered(20_000, (PIECES,), "int16"),
+            slopes=_scattered(5000, (PIECES,), "int16"),
+            bends=_scattered(3000, (PIECES,), "int16"),
+            shift=_scattered(1) + 22,
+        ),
     )
     batch = _scattered(200, SHAPE).clip(-128, 127) + 128
-    return g.Graph((source,), (direct, transformed, curved), layers), [batch.astype(np.uint8)]
+    return g.Graph((source,), (direct, transformed, curved, gated), layers), [
+        batch.astype(np.uint8)
+    ]
 
 
 def _scattered(most: int, shape: g.Shape = (CHANNELS,), dtype: str = "int32") -> Array:
@@ -83,14 +100,17 @@ def _codes(name: str, wide: bool = False) -> g.Tensor:
     return g.Tensor(name, SHAPE, codes)
 
 
+def _clamp(output: g.Tensor) -> g.Clamp:
+    return g.Clamp(*(np.full(CHANNELS, limit, np.int32) for limit in code_range(output.dtype)))
+
+
 def _rescaling(inputs: tuple[g.Tensor, ...], output: g.Tensor, shift: int) -> dict[str, Any]:
-    limits = np.iinfo(output.dtype)
     return {
         "name": output.name,
         "inputs": inputs,
         "outputs": (output,),
         "rescale": g.Rescale(_scattered(500) + 2000, np.full(CHANNELS, shift, np.int32)),
-        "clamp": g.Clamp(*(np.full(CHANNELS, n, np.int32) for n in (limits.min, limits.max))),
+        "clamp": _clamp(output),
     }
 
 

@@ -18,6 +18,7 @@ MEMORY_BYTES_A_CYCLE = 10  # between the third level and memory
 VECTOR_OPERATIONS_A_CYCLE = 2.5
 TILE_OVERHEAD = 20  # cycles to enter and leave one register tile
 SPILL_CYCLES = 2
+FEW_STEPS = 16
 FIRST_LEVEL_BUDGET = 20 << 10
 SECOND_LEVEL_BUDGET = 384 << 10
 LEAST_LEAD = 64 << 10
@@ -45,7 +46,9 @@ def register_tile(
             DOT_LATENCY,
         )
         step += 0.1 * (rows + 2 * vectors) * isa.loads_a_step  # loads are never quite free
-        crowded = has_table and 2 * rows * vectors > isa.registers  # the table spills the sums
+        # An activation spills a large tile's sums. After few steps, a small tile's epilogue also
+        # overlaps the next one's products.
+        crowded = (has_table or steps <= FEW_STEPS) and 2 * rows * vectors > isa.registers
         overhead = TILE_OVERHEAD + crowded * SPILL_CYCLES * rows * vectors
         return (steps * step + overhead) * math.ceil(line / rows) if vectors else 0
 
