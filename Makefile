@@ -16,7 +16,7 @@ test: $(VENV)/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 -rs
 
 demo: $(DEMO)/resnet18.onnx $(DEMO)/classes.json
 	$(BIN)/bittrue quantize $(DEMO)/resnet18.onnx $(DEMO)/calibration \

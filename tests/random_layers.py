@@ -73,10 +73,11 @@ class WideBuilder(Builder):
         }
         return self.append(g.Table, (source,), output, clamp=self.clamp(output), **fields)
 
-    def gate(self, source):
+    def gate(self, source, dtype=None):
         if source.dtype != "int32":
             source = self.add([source], "int32")
-        output, channels = self.like(source, self.shape(source), "uint8"), source.channels
+        output = self.like(source, self.shape(source), dtype or self.code_type())
+        channels = source.channels
         steep = self.pick(300, 8000)
         fields = {
             "shrink": extreme(self.rng, 0, self.pick(300, 2**15 - 1), channels, np.int16),

@@ -77,7 +77,7 @@ def test_a_huge_dense_layer_skips_zeros(shape, outputs, zeros):
     check(b, output)
 
 
-@pytest.mark.parametrize(("channels", "kernel"), [(7, "ToWords"), (300, "Direct")])
+@pytest.mark.parametrize(("channels", "kernel"), [(7, "ToOperand"), (300, "Direct")])
 def test_16_bit_inputs_are_words_while_their_sums_fit_32_bits(channels, kernel):
     b, shape = Builder(0), (1, channels, 5, 6)
     output = b.convolution(b.input(shape, "uint16"), PADDED, 19)

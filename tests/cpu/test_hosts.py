@@ -31,7 +31,7 @@ def test_parts_that_are_shared_nested_or_repeated(seed):
     makers = [
         lambda x: b.convolution(x, b.pick(PADDED, pointwise), b.pick(x.channels, 7), "uint8"),
         lambda x: b.add([x], "uint8"),
-        lambda x: b.gate(x),
+        lambda x: b.gate(x, "uint8"),
         lambda x: b.append(g.MaxPool, (x,), b.tensor_as(x, b.shape(x)), window=PADDED),
         lambda x: join(b, x, b.pick(*made)),
         lambda x: join(b, *made[-3:]),

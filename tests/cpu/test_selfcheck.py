@@ -5,7 +5,7 @@ import pytest
 
 from bittrue import Error
 from bittrue.cpu import ISAS, host_isas
-from bittrue.cpu.isa.products import WordDot
+from bittrue.cpu.isa.x86 import WordDot
 from bittrue.model.engine import Engine
 from bittrue.model.selfcheck import example, passes_self_check
 from bittrue.reference import ReferenceExecutor

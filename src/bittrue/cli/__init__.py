@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-from bittrue.cli import bench, evaluate, inspect, quantize, run, trace
+from bittrue.cli import bench, evaluate, export, inspect, quantize, run, trace
 from bittrue.errors import Error
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command("eval")(evaluate.command)
 app.command("bench")(bench.command)
 app.command("trace")(trace.command)
 app.command("inspect")(inspect.command)
+app.command("export")(export.command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -5,17 +5,14 @@ from typing import Annotated
 import typer
 
 import bittrue
-from bittrue.cli.options import Against, Backend, Isa, Json, ModelFile, Threads, parse_size
+from bittrue.cli.options import Against, Backend, Isa, Json, ModelFile, Size, Threads, parse_size
 
 
 def command(
     model: ModelFile,
     batch: Annotated[int, typer.Option(metavar="N", help="Samples in each call.")] = 1,
     against: Against = None,
-    size: Annotated[
-        str | None,
-        typer.Option(metavar="HxW", help="Height and width, where the model leaves them free."),
-    ] = None,
+    size: Size = None,
     seconds: Annotated[float, typer.Option(metavar="S", help="How long each model runs.")] = 2.0,
     layers: Annotated[
         bool, typer.Option("--layers", help="Time each layer, beside its floors on this machine.")

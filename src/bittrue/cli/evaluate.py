@@ -10,6 +10,7 @@ from bittrue.cli.options import (
     AccumulatorBits,
     Against,
     Backend,
+    Cluster,
     Isa,
     Json,
     ModelFile,
@@ -33,6 +34,7 @@ def command(
     backend: Backend = "cpu",
     isa: Isa = None,
     threads: Threads = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Measure top-1, top-5, agreement with float and SQNR."""
@@ -53,6 +55,7 @@ def command(
             accumulator_bits=accumulator_bits,
             overflow=overflow,
             rounding=rounding,
+            cluster=cluster,
         )
     if as_json:
         print_json(result)

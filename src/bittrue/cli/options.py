@@ -15,11 +15,18 @@ Backend = Annotated[str, typer.Option(metavar="NAME", help="cpu, or reference fo
 Isa = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="amx, avx512vnni, avxvnni, avx2 or portable. Default: this CPU's best."
+        metavar="NAME", help="amx, avx512vnni, avxvnni, avx2, neon or portable. Default: the best."
     ),
 ]
 Threads = Annotated[
     int | None, typer.Option(metavar="N", help="Default: the CPUs that this process may use.")
+]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
+Size = Annotated[
+    str | None,
+    typer.Option(metavar="HxW", help="Height and width, where the model leaves them free."),
 ]
 Against = Annotated[
     Path | None, typer.Option(metavar="FLOAT.onnx", help="The float model to compare with.")

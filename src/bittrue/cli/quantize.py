@@ -67,7 +67,9 @@ def command(
     accumulator_bits: Annotated[
         int | None, _option("N", "Make every sum fit N bits, and report the cost.")
     ] = None,
-    target: Annotated[str, _option("NAME", "What auto optimizes for: host, or an ISA.")] = "host",
+    target: Annotated[
+        str, _option("NAME", "What auto optimizes for: host, an ISA or an export target.")
+    ] = "host",
     integer_only: Annotated[
         bool, typer.Option("--integer-only", help="Refuse a model that needs a float operator.")
     ] = False,

@@ -2,24 +2,23 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from bittrue.cli.printing import print_json
-from bittrue.errors import Error, require
+from bittrue.errors import require
 from bittrue.model import Model
-from bittrue.report.samples import Batch
+from bittrue.report.samples import Result, naming
 from bittrue.report.tables import prediction_table
 from bittrue.report.tensor_file import SUFFIXES, stacking
 from bittrue.report.terminal import printable, stdout
 
 
-def print_classes(model: Model, batches: Iterable[Batch], top: int, as_json: bool) -> None:
+def print_classes(model: Model, batches: Iterable[Result], top: int, as_json: bool) -> None:
     require(model.is_classifier, "this model is no classifier; write its tensors with -o PATH")
     for batch in batches:
-        with _naming(batch.path):
-            ranked = model.rank(batch.feeds, top=top)
+        with naming(batch.path):
+            ranked = model.rank_outputs(batch.outputs, top)
         for offset, predictions in enumerate(ranked):
             row = None if batch.first_row is None else batch.first_row + offset
             if as_json:
@@ -50,19 +49,18 @@ def plan_files(model: Model, inputs: Sequence[Path], output: Path) -> dict[Path,
 
 
 def write_tensors(
-    model: Model, batches: Iterable[Batch], targets: Mapping[Path, Path], as_json: bool
+    model: Model, batches: Iterable[Result], targets: Mapping[Path, Path], as_json: bool
 ) -> int:
-    """Run each batch and append its outputs to its input's target. Returns the samples written."""
+    """Append each batch's outputs to its input's target. Returns the samples written."""
     names = [tensor.name for tensor in model.get_outputs()]
     total = 0
     for target, group in itertools.groupby(batches, lambda batch: targets[batch.path]):
         start = 0
         with stacking(target, names) as append:
             for batch in group:
-                with _naming(batch.path):
-                    outputs = model.run(None, batch.feeds)
-                    append(outputs)
-                stop = start + len(outputs[0])
+                with naming(batch.path):
+                    append(batch.outputs)
+                stop = start + len(batch.outputs[0])
                 if as_json:
                     place = {"output": str(target), "start": start, "stop": stop}
                     print_json({"input": str(batch.path), **place})
@@ -75,12 +73,3 @@ def print_written(samples: int, output: Path) -> None:
     if samples:
         counted = f"{samples} sample{'s' if samples > 1 else ''}"
         stdout.print(f"Wrote the outputs for {counted} to {printable(output)}", soft_wrap=True)
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """Say which of many files an error is about."""
-    try:
-        yield
-    except Error as error:
-        raise Error(f"{path}: {error}") from error

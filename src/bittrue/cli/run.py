@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import bittrue
-from bittrue.cli.options import Backend, Isa, Json, ModelFile, Threads
+from bittrue.cli.options import Backend, Cluster, Isa, Json, ModelFile, Threads
 from bittrue.cli.paths import check_outputs
 from bittrue.errors import Error
 
@@ -30,13 +30,15 @@ def command(
     backend: Backend = "cpu",
     isa: Isa = None,
     threads: Threads = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Print each input's top classes, or write the output tensors."""
     from bittrue.cli import results
     from bittrue.cli.printing import exit_if_skipped, print_problem
     from bittrue.report.progress import progress_bar
-    from bittrue.report.samples import find_inputs, read_batches
+    from bittrue.report.running import run_files
+    from bittrue.report.samples import find_inputs
 
     paths = find_inputs(inputs)
     loaded = bittrue.load(model, backend=backend, isa=isa, threads=threads)
@@ -49,7 +51,7 @@ def command(
     # Results that scroll by on the terminal would tear the bar, and show progress by themselves.
     scrolls = sys.stdout.isatty() and (as_json or output is None)
     with progress_bar(not scrolls) as progress:
-        batches = read_batches(loaded, paths, skip, progress)
+        batches = run_files(loaded, paths, skip, progress, cluster)
         if output is None:
             results.print_classes(loaded, batches, top, as_json)
         else:

@@ -5,7 +5,6 @@ helper that sleeps, is preempted or was lost in a fork delays nothing that it ha
 """
 
 import ctypes
-from collections.abc import Iterator
 from enum import IntEnum
 from functools import cache
 
@@ -14,13 +13,13 @@ from llvmlite import ir
 from bittrue.cpu.cache import cached_object
 from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
 from bittrue.cpu.llvm.compiler import Library, Machine
+from bittrue.cpu.llvm.processor import default_rounding, pause
 from bittrue.cpu.llvm.values import call
 
 IDLE, OFFERED, TAKEN = range(3)
 MAILBOX_WORDS = 16  # two cache lines, since those are fetched in pairs
 SPINS = 20_000  # about half a millisecond
 SPINS_A_YIELD = 128
-DEFAULT_MXCSR = 0x1F80  # round to nearest, keep subnormals, trap nothing
 
 
 class Job(IntEnum):
@@ -78,7 +77,8 @@ def _count(counter: Pointer) -> Value:
 
 class _Driver:
     def __init__(self, machine: Machine) -> None:
-        self.module, self.is_x86 = Module(), machine.triple.startswith("x86_64")
+        self.module = Module()
+        self.module.triple = machine.triple
         self.yielder = "SwitchToThread" if "windows" in machine.triple else "sched_yield"
         self.take = self._take()
         self.dispatch = self._dispatch()
@@ -88,22 +88,9 @@ class _Driver:
 
     def _pause(self, f: Function, spins: Value) -> None:
         """Now and then, offer the core: the thread that this one waits for may have none."""
-        if self.is_x86:
-            call(f.builder, "llvm.x86.sse2.pause", ir.VoidType())
+        pause(f)
         for _ in f.when((spins % SPINS_A_YIELD).compare("==", SPINS_A_YIELD - 1)):
             call(f.builder, self.yielder, ir.IntType(32))
-
-    def _default_rounding(self, f: Function) -> Iterator[None]:
-        """A body that no other library's floating-point mode reaches."""
-        if not self.is_x86:
-            yield
-            return
-        theirs, ours = f.local(4), f.local(4)
-        ours.store(f.constant(DEFAULT_MXCSR, "int32"))
-        call(f.builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), theirs.raw)
-        call(f.builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), ours.raw)
-        yield
-        call(f.builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), theirs.raw)
 
     def _take(self) -> Function:
         """take(mailbox, thread): run the offer there, unless another has taken it."""
@@ -188,7 +175,7 @@ class _Driver:
             whole = count - count % threads
             _word(job, Job.NEXT_SAMPLE).store(f.constant(0))
             _word(job, Job.SAMPLE_STOP).store(whole)
-            for _ in self._default_rounding(f):
+            for _ in default_rounding(f):
                 self._mark_in_use(f, job, threads, 1)
                 for _ in f.when(whole > 0):
                     kernel = Pointer(f.builder, f.builder.bitcast(samples.raw, job.raw.type))
@@ -208,7 +195,7 @@ class _Driver:
             spins = f.local(8)
             patience.store(f.constant(SPINS))
             spins.store(f.constant(0))
-            for _ in self._default_rounding(f):
+            for _ in default_rounding(f):
                 for _ in f.repeat(patience):
                     f.call(self.take, [mailbox, thread])
                     self._pause(f, _count(spins))

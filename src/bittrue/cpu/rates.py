@@ -55,7 +55,7 @@ class _Products(_Probe):
 
     def step(self, f: Frame, sums: list[Value], operands: Pointer) -> None:
         rows = [operands + 2 * DEPTH * row for row in range(len(sums) // VECTORS)]
-        f.isa.accumulate(sums, rows, f.isa.tile_operand, operands + self.step_bytes(f.isa))
+        f.isa.accumulate(sums, rows, f.isa.operand, operands + self.step_bytes(f.isa))
 
 
 class _Reads(_Probe):

@@ -9,7 +9,7 @@ from bittrue.arith.bounds import Interval
 from bittrue.arith.lanes import Array
 from bittrue.arith.pieces import GATE_SHIFTS, PIECES, WIDEST_GATE_PIECE, WORD, gate_factors
 from bittrue.errors import require
-from bittrue.graph.operator import Clamp, Operator, Rescale
+from bittrue.graph.operator import ACTIVATIONS, Clamp, Operator, Rescale
 from bittrue.graph.tensor import require_array
 
 
@@ -44,7 +44,7 @@ class Gate(Operator):
         return Rescale(np.ones_like(self.shift), self.shift)
 
     def check(self) -> None:
-        self.require_types([("int32",)], ("uint8",))
+        self.require_types([("int32",)], ACTIVATIONS)
         self.require_like_output(self.input)
         in_range = 0 <= self.width_bits <= WIDEST_GATE_PIECE and -PIECES <= self.first <= 0
         require(in_range, "its pieces are out of range")

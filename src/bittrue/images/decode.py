@@ -2,6 +2,8 @@
 
 import io
 import os
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +12,22 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from bittrue.errors import Error, require
 from bittrue.files import PathLike
 
-ImageLike = PathLike | Image.Image | NDArray[np.uint8]
+
+class ImageFile(NamedTuple):
+    """A file's bytes, for a machine that cannot open its path."""
+
+    path: Path
+    content: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> "ImageFile":
+        try:
+            return cls(path, path.read_bytes())
+        except OSError as error:
+            raise Error(f"cannot read {describe(path)}: {error.strerror}") from error
+
+
+ImageLike = PathLike | ImageFile | Image.Image | NDArray[np.uint8]
 
 # Pillow goes by content, not by suffix, and some of its other formats start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
@@ -18,7 +35,8 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
 
 def describe(image: ImageLike) -> str:
     """What a message calls this image."""
-    return f"the image {image}" if isinstance(image, str | os.PathLike) else "the image"
+    name = image.path if isinstance(image, ImageFile) else image
+    return f"the image {name}" if isinstance(name, str | os.PathLike) else "the image"
 
 
 def decode(image: ImageLike) -> Image.Image:
@@ -26,13 +44,14 @@ def decode(image: ImageLike) -> Image.Image:
     if isinstance(image, np.ndarray):
         image = _from_array(image)
     require(
-        isinstance(image, str | os.PathLike | Image.Image),
+        isinstance(image, str | os.PathLike | ImageFile | Image.Image),
         f"an image is a path, a Pillow image or a uint8 array, not a {type(image).__name__}",
     )
     try:
         if isinstance(image, Image.Image):
             return _as_shown(image)
-        with Image.open(image, formats=_FORMATS) as opened:
+        source = io.BytesIO(image.content) if isinstance(image, ImageFile) else image
+        with Image.open(source, formats=_FORMATS) as opened:
             return _as_shown(opened)
     except UnidentifiedImageError as error:
         raise Error(

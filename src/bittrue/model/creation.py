@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from bittrue.arith import SoftmaxCircuit
 from bittrue.arith.exponent import Method
 from bittrue.cpu import ISAS, choose_isa, convolution_cycles
+from bittrue.cpu.export import TARGETS
 from bittrue.errors import Error, require, require_choice
 from bittrue.files import PathLike
 from bittrue.images import Preprocess, as_preprocess, read_class_names
@@ -61,7 +62,7 @@ def quantize(
         keep: "int16", "float" or "direct", by a pattern of ONNX node names.
         softmax: "chords", "linear" or "quadratic", or a whole `arith.SoftmaxCircuit`.
         accumulator_bits: Coarsen weights until every sum is proven to fit this width.
-        target: The instruction set that "auto" chooses for. The model runs on any.
+        target: The instruction set or export target that "auto" is for. The model runs on any.
         integer_only: Refuse a model that needs a float operator.
         progress: Called with a stage's name, the steps done, and their total if it is known.
     """
@@ -77,8 +78,9 @@ def quantize(
         winograd_calibration,
         accumulator_bits,
     )
-    require_choice("target", target, ("host", *ISAS))
-    isa = choose_isa(None) if target == "host" else ISAS[target]
+    isas = ISAS | {name: each.isa for name, each in TARGETS.items()}
+    require_choice("target", target, ("host", *isas))
+    target = choose_isa(None).name if target == "host" else target
     preprocess = None if preprocess is None else as_preprocess(preprocess)
     names = read_class_names(classes) if isinstance(classes, str | os.PathLike) else classes
 
@@ -103,7 +105,9 @@ def quantize(
 
     engine = Engine.choose()
     pixels = None if preprocess is None else (preprocess.channel_mean, preprocess.channel_std)
-    shop = Workshop(isa.name, engine.threads, partial(convolution_cycles, isa), engine.load, report)
+    shop = Workshop(
+        target, engine.threads, partial(convolution_cycles, isas[target]), engine.load, report
+    )
     # BLAS's own threads spin against every other, and their number would change the sums' order.
     with threadpool_limits(1, "blas"):
         graph, summary = quantize_graph(float_model, samples, pixels, options, shop)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -21,17 +22,23 @@ class Engine:
     backend: str
     isa: str | None
     threads: int
+    asked_isa: str | None = None  # another host chooses anew what was left open
+    asked_threads: int | None = None
 
     @classmethod
     def choose(
         cls, backend: str = "cpu", isa: str | None = None, threads: int | None = None
     ) -> "Engine":
         require_choice("backend", backend, ("cpu", "reference"))
-        threads = usable_cpus() if threads is None else threads
+        asked, threads = threads, usable_cpus() if threads is None else threads
         valid = isinstance(threads, Integral) and 1 <= threads <= MOST_THREADS
         require(valid, f"threads must be a whole number from 1 to {MOST_THREADS}, not {threads!r}")
         require(backend == "cpu" or isa is None, f"isa is for the cpu back end, not for {backend}")
-        return cls(backend, checked_isa(isa).name if backend == "cpu" else None, int(threads))
+        chosen = checked_isa(isa).name if backend == "cpu" else None
+        return cls(backend, chosen, int(threads), isa, asked)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Engine.choose, (self.backend, self.asked_isa, self.asked_threads)
 
     def load(self, graph: Graph) -> Runner:
         if graph.float_segments:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -44,6 +45,9 @@ class Model:
         self._positions = {tensor.name: index for index, tensor in enumerate(graph.outputs)}
         self._run = engine.load(graph)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.graph, self.about, self.engine)
+
     def run(
         self, output_names: Sequence[str] | None, input_feed: Feeds, run_options: object = None
     ) -> list[Array]:
@@ -64,14 +68,19 @@ class Model:
 
     def rank(self, feeds: Feeds, top: int = 5) -> list[list[ranking.Prediction]]:
         """Each sample's likeliest classes, by the first output and the integer softmax."""
+        return self.rank_outputs(self.run(None, feeds), top)
+
+    def rank_outputs(
+        self, outputs: Sequence[Array], top: int = 5
+    ) -> list[list[ranking.Prediction]]:
+        """As `rank`, for what `run` gave."""
         output = self.graph.outputs[0]
         require(
             self.is_classifier,
             f"output {output.name!r} of shape {output.shape} holds no class scores; use run",
         )
         require(isinstance(top, Integral) and top >= 1, f"top must be at least 1, not {top!r}")
-        scores = self.run(None, feeds)[0]
-        probabilities = scores = scores.reshape(len(scores), -1)
+        probabilities = scores = outputs[0].reshape(len(outputs[0]), -1)
         if self._softmax is not None:
             (probabilities,) = self._softmax([below_greatest(scores)])
         rows = zip(scores, probabilities, strict=True)

@@ -19,6 +19,7 @@ HEADROOM = 2  # of the input, beyond the range that 8 bits would give it
 LARGEST_FACTOR = 32_700  # leaves room for a parabola to overshoot
 NEGLIGIBLE_STEPS = 0.25  # of the output
 WORST_ERROR = 0.2  # output steps, root mean square; the rounding itself adds 0.29
+WIDE_STEPS = 512  # over its range: a 16-bit output is judged as if it had so many
 FINEST_SHARE = 1 / 16  # of the coarsest input step; finer ones would gain nothing
 POINTS = 129
 
@@ -34,7 +35,7 @@ def fit_gate(
     function: Function, seen: Range, output: Quantization, may_coarsen: bool
 ) -> GateFit | None:
     """None unless it is about as exact as a table. Each channel's step may get coarser."""
-    if output.dtype != "uint8" or function(np.zeros((1, 1))).tolist() != [[0]] or not seen.width:
+    if output.dtype == "int32" or function(np.zeros((1, 1))).tolist() != [[0]] or not seen.width:
         return None
 
     def curve(x: Array) -> Array:
@@ -72,6 +73,8 @@ def fit_gate(
     errors = _in_range(output, given / 2 ** shift[:, None]) - _in_range(
         output, curve(inputs) / output.scale[:, None]
     )
+    if output.dtype == "uint16":
+        errors /= np.maximum(np.ptp(curve(inputs), axis=1) / output.scale / WIDE_STEPS, 1)[:, None]
     if np.abs(factors).max() > WORD[1] or np.sqrt(np.square(errors).mean()) > WORST_ERROR:
         return None
     fields |= {"shrink": shrink, "shift": shift.astype(np.int32)}

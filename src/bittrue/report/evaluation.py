@@ -15,7 +15,7 @@ from bittrue.model import Model
 from bittrue.reference import Arithmetic
 from bittrue.report.float_model import load_float_model
 from bittrue.report.progress import Progress
-from bittrue.report.samples import read_batches
+from bittrue.report.running import run_files
 from bittrue.report.simulation import Simulation, Simulator
 from bittrue.report.tally import Tally
 
@@ -56,6 +56,7 @@ def evaluate(
     accumulator_bits: int | None = None,
     overflow: str = "wrap",
     rounding: str = "half_even",
+    cluster: str | None = None,
 ) -> Evaluation:
     """Run a model on a folder's images.
 
@@ -64,6 +65,7 @@ def evaluate(
         against: The float ONNX model, for agreement and SQNR. With it, labels are optional.
         accumulator_bits, overflow, rounding: A circuit to simulate beside the stored model, as in
             `Model.trace`. With one, labels are optional too.
+        cluster: A Dask scheduler's address. The float model and a simulated circuit still run here.
     """
     arithmetic = Arithmetic(accumulator_bits, overflow, rounding)
     simulator = None if arithmetic.is_stored else Simulator(model, arithmetic)
@@ -81,9 +83,8 @@ def evaluate(
     def skip(path: Path, error: Error) -> None:
         skipped[str(path)] = str(error)
 
-    for batch in read_batches(model, images, skip, progress):
-        outputs = model.run(None, batch.feeds)
-        right = truth.get(batch.path)
+    for batch in run_files(model, images, skip, progress, cluster, bool(simulator or float_model)):
+        outputs, right = batch.outputs, truth.get(batch.path)
         if simulator:
             outputs = simulator.run(batch.feeds, outputs, right)
         if right:

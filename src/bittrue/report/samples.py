@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,29 @@ class Batch(NamedTuple):
     feeds: dict[str, NDArray[Any]]
 
 
+class Result(NamedTuple):
+    """A batch, and the model's outputs for it."""
+
+    path: Path
+    first_row: int | None
+    feeds: dict[str, NDArray[Any]]
+    outputs: list[NDArray[Any]]
+
+
+def run_batch(model: Model, batch: Batch) -> Result:
+    with naming(batch.path):
+        return Result(*batch, model.run(None, batch.feeds))
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Say which of many files an error is about."""
+    try:
+        yield
+    except Error as error:
+        raise Error(f"{path}: {error}") from error
+
+
 def find_inputs(paths: Sequence[Path]) -> list[Path]:
     """These files, and the images and arrays in these folders."""
     found = []
@@ -45,11 +69,7 @@ def read_batches(
 ) -> Iterator[Batch]:
     """The files' contents in order. Images are decoded ahead, and unreadable ones go to `skip`."""
     images = [path for path in paths if not is_array_file(path)]
-    require(
-        model.preprocess or not images,
-        "this model stores no preprocessing, so it takes arrays and not images; "
-        "quantize it with preprocess (--preprocess imagenet, or --resize --crop --mean --std)",
-    )
+    require_preprocessing(model, paths)
     waiting = iter(images)
     decoding: deque[Future[dict[str, NDArray[Any]]]] = deque()
     with ThreadPoolExecutor(1, "bittrue-decode") as decoder:
@@ -59,7 +79,7 @@ def read_batches(
             while len(decoding) < _IMAGES_AHEAD and (image := next(waiting, None)):
                 decoding.append(decoder.submit(model.prepare, image))
             if is_array_file(path):
-                yield from _rows(model, path)
+                yield from array_rows(model, path)
                 continue
             try:
                 feeds = decoding.popleft().result()
@@ -69,7 +89,15 @@ def read_batches(
                 yield Batch(path, None, feeds)
 
 
-def _rows(model: Model, path: Path) -> Iterator[Batch]:
+def require_preprocessing(model: Model, paths: Sequence[Path]) -> None:
+    require(
+        model.preprocess or all(map(is_array_file, paths)),
+        "this model stores no preprocessing, so it takes arrays and not images; "
+        "quantize it with preprocess (--preprocess imagenet, or --resize --crop --mean --std)",
+    )
+
+
+def array_rows(model: Model, path: Path) -> Iterator[Batch]:
     first, *others = model.get_inputs()
     require(not others, f"{path} holds one array, but the model has {1 + len(others)} inputs")
     array = read_array(path)

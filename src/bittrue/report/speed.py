@@ -49,8 +49,6 @@ def benchmark(
     """
     require(batch >= 1, f"batch must be at least 1, not {batch}")
     require(0 < seconds < np.inf, f"seconds must be a number above 0, not {seconds}")
-    if size is None and model.preprocess:
-        size = model.preprocess.size
     feeds = _random_feeds(model, batch, size)
     calls: dict[str, Callable[[], object]] = {"ours": lambda: model.run(None, feeds)}
     if against is not None:
@@ -72,17 +70,27 @@ def benchmark(
     )
 
 
+def sample_shapes(model: Model, size: Size | None) -> list[tuple[int, ...]]:
+    """Each input's shape for one sample. Free sides are `size`, or else the preprocessing's."""
+    if size is None and model.preprocess:
+        size = model.preprocess.size
+    shapes = []
+    for tensor in model.graph.inputs:
+        # Filled from the end, since a single free side is a width: a line of text, a signal.
+        sides = list(height_and_width(size)) if size else []
+        require(
+            tensor.shape.count(None) <= len(sides),
+            f"the input {tensor.name!r} is {list(tensor.shape)}; give a size (--size)",
+        )
+        shapes.append(tuple([side or sides.pop() for side in reversed(tensor.shape)][::-1]))
+    return shapes
+
+
 def _random_feeds(model: Model, batch: int, size: Size | None) -> Feeds:
     random = np.random.default_rng(0)
     feeds: Feeds = {}
-    for tensor in model.get_inputs():
-        shape = [batch, *tensor.shape[1:]]
-        # Filled from the end, since a single free side is a width: a line of text, a signal.
-        sides = list(height_and_width(size)) if size else []
-        for axis in reversed(range(len(shape))):
-            if not isinstance(shape[axis], int):
-                require(sides, f"the input {tensor.name!r} is {tensor.shape}; give a size (--size)")
-                shape[axis] = sides.pop()
+    for tensor, (first, *rest) in zip(model.graph.inputs, sample_shapes(model, size), strict=True):
+        shape = [batch * first, *rest]
         try:
             feeds[tensor.name] = random.standard_normal(np.array(shape), np.float32)
         except (MemoryError, ValueError) as error:

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from bittrue.model import Prediction, Summary
 from bittrue.report.evaluation import Evaluation
+from bittrue.report.exporting import Exported
 from bittrue.report.floors import LayerTimes
 from bittrue.report.simulation import Simulation
 from bittrue.report.speed import Benchmark
@@ -142,6 +143,17 @@ def trace_table(manifest: Manifest) -> Group:
 def _fidelity_rows(agreement: float | None, sqnr: dict[str, float]) -> list[tuple[str, str]]:
     rows = [] if agreement is None else [("Same top-1 as float", percent(agreement))]
     return rows + [(f"SQNR of {name}", f"{decibels:.1f} dB") for name, decibels in sqnr.items()]
+
+
+def export_table(result: Exported) -> Table:
+    rows = [
+        ("Object file", result.object),
+        ("Header", result.header),
+        ("Flash", f"{result.flash_bytes:,} bytes"),
+        ("RAM, beside the stack", f"{result.ram_bytes:,} bytes"),
+        ("Of that, the workspace", f"{result.workspace_bytes:,} bytes"),
+    ]
+    return table(["", ""], rows, f"Exported for {result.target}", names=2)
 
 
 def benchmark_table(result: Benchmark) -> Table:

@@ -2,15 +2,19 @@
 
 from bittrue.cpu.isa import matrix
 from bittrue.cpu.isa.base import DEPTH, Isa
-from bittrue.cpu.isa.products import ByteDot, WordDot
+from bittrue.cpu.isa.neon import NeonDot, NeonWords
+from bittrue.cpu.isa.x86 import ByteDot, WordDot
 from bittrue.cpu.llvm.compiler import host_features
 from bittrue.errors import require, require_choice
 
-__all__ = ["DEPTH", "ISAS", "Isa", "choose_isa", "host_isas"]
+__all__ = ["DEPTH", "ISAS", "NEON_DOT", "NEON_PLAIN", "Isa", "choose_isa", "host_isas"]
 
 _AVX2 = ("avx2", "fma", "bmi2")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni")
 _AMX = (*_AVX512, *matrix.FEATURES)
+
+NEON_DOT = NeonDot("neon", ("neon", "dotprod"), lanes=8, registers=16, dot_cycles=1.0)
+NEON_PLAIN = NeonWords("neon", ("neon",), lanes=8, registers=16, dot_cycles=8.0)
 
 ISAS: dict[str, Isa] = {
     isa.name: isa
@@ -20,6 +24,7 @@ ISAS: dict[str, Isa] = {
         ByteDot("avx512vnni", _AVX512, lanes=16, registers=32, dot_cycles=0.5),
         ByteDot("avxvnni", (*_AVX2, "avxvnni"), lanes=8, registers=16, dot_cycles=0.5),
         WordDot("avx2", _AVX2, lanes=8, registers=16, dot_cycles=1.0),
+        NEON_PLAIN if host_features() == {"neon"} else NEON_DOT,
         WordDot("portable", (), lanes=4, registers=16, dot_cycles=1.5),
     )
 }

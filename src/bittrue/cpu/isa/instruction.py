@@ -40,20 +40,21 @@ class Instruction:
         return Value(builder, builder.call(builder.module.globals[name], raws))
 
 
-def _every(vector: Value, step: int) -> list[Value]:
-    return [vector.pick(range(first, vector.lanes or 0, step)) for first in range(step)]
+def sum_groups(vector: Value, size: int) -> Value:
+    """The sum of each `size` adjacent lanes."""
+    first, *rest = (vector.pick(range(n, vector.lanes or 0, size)) for n in range(size))
+    return sum(rest, first)
 
 
 def _dot_bytes(sums: Value, unsigned: Value, signed: Value) -> Value:
-    return sum(_every(unsigned.to("int32", signed=False) * signed.to("int32"), 4), sums)
+    return sums + sum_groups(unsigned.to("int32", signed=False) * signed.to("int32"), 4)
 
 
 def _dot_words(a: Value, b: Value) -> Value:
-    even, odd = _every(a.to("int32") * b.to("int32"), 2)
-    return even + odd
+    return sum_groups(a.to("int32") * b.to("int32"), 2)
 
 
-def _multiply_high(a: Value, b: Value) -> Value:
+def multiply_high(a: Value, b: Value) -> Value:
     product: Value = shrink(a.to("int32"), b.to("int32"))
     return product.to("int16")
 
@@ -123,7 +124,7 @@ MULTIPLY_HIGH = Instruction(
     {256: "llvm.x86.avx2.pmul.hr.sw", 512: "llvm.x86.avx512.pmul.hr.sw.512"},
     ("int16", "int16"),
     "int16",
-    _multiply_high,
+    multiply_high,
 )
 PACK_WORDS = Instruction(
     {256: "llvm.x86.avx2.packssdw", 512: "llvm.x86.avx512.packssdw.512"},

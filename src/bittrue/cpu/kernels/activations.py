@@ -58,6 +58,7 @@ class Gate:
     domain: Place  # int16: its two ends
     coefficients: tuple[Place, ...]  # bases, slopes, any bends; by a piece's place modulo 32
     divisor: Place  # 2^(31 - shift)
+    is_wide: bool  # whether its output has 16 bits, and so needs 32 for the zero point
     excess = 0
 
     def prepare(self, isa: Isa) -> Finish:
@@ -83,6 +84,9 @@ class Gate:
             factor = pieces.gate_factor(offset, base, slope, bend[0] if bend else None, multiply)
             # Dropping the low half first moves no product past a tie, since there are none.
             upper = ((x.to("int32") * factor.to("int32")) >> 16).to("int16")
-            return multiply(upper, words(constants(self.divisor, "int32"))) + words(zero)
+            centred = multiply(upper, words(constants(self.divisor, "int32")))
+            if not self.is_wide:
+                return centred + words(zero)
+            return Bundle(isa.widen_words(centred.values)[: len(zero.values)]) + zero
 
         return finish

@@ -67,6 +67,8 @@ class Depthwise(Kernel):
             taps = [
                 (here + n * 4 * lanes).load("int32", lanes) for n in range(patch.down * columns)
             ]
+            if patch.depth == source.itemsize == 1:  # tells LLVM that a narrower product will do
+                taps = [tap.to("int16").to("int32") for tap in taps]
             for offset in sorted(uses):
                 loaded = [(r + offset * source.pixel).load(source.dtype, lanes) for r in rows]
                 stacked = (

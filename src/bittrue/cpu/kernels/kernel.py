@@ -4,13 +4,15 @@ Its addresses are always run-time arguments, so layers of one shape share their 
 type `Index` are too where the layer has free sizes, so that a new size compiles nothing.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from bittrue.arith.lanes import Array
 from bittrue.arith.winograd import Tile
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
@@ -19,6 +21,7 @@ from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
 Place: TypeAlias = Any
 
 ENTRY = "kernel"
+SLOT_BYTES = 16  # an argument: a number, then an address's base
 
 
 @dataclass(eq=False)
@@ -85,8 +88,8 @@ class Map:
 class Frame(Function):
     """A kernel's function. Each of `threads` calls does the share of one `thread`."""
 
-    def __init__(self, module: Module, isa: Isa) -> None:
-        super().__init__(module, ENTRY, pointers=3, integers=2)
+    def __init__(self, module: Module, isa: Isa, name: str = ENTRY) -> None:
+        super().__init__(module, name, pointers=3, integers=2, internal=name != ENTRY)
         self.isa = isa
         self.arguments, self.bases, self.scratch = self.pointers
         self.thread, self.threads = self.integers
@@ -130,14 +133,32 @@ def separate(kernel: Kernel, free: bool) -> tuple[Kernel, list[Address | int]]:
     return _rewrite(kernel, hoist), arguments
 
 
+def argument_table(calls: Sequence[Sequence[Address | int]]) -> tuple[Array, list[int]]:
+    """All calls' arguments as kernels fetch them, and the byte at which each call's start."""
+    slots = [
+        (each.buffer.start + each.offset, each.buffer.base)
+        if isinstance(each, Address)
+        else (each, 0)
+        for arguments in calls
+        for each in arguments
+    ]
+    starts = accumulate((SLOT_BYTES * len(arguments) for arguments in calls), initial=0)
+    return np.array(slots, np.int64), list(starts)[:-1]
+
+
 def emit_module(template: Kernel, isa: Isa) -> Module:
     module = Module()
-    f = Frame(module, isa)
+    emit_kernel(module, template, isa, ENTRY)
+    return module
+
+
+def emit_kernel(module: Module, template: Kernel, isa: Isa, name: str) -> Frame:
+    f = Frame(module, isa, name)
 
     def fetch(value: Any, _: bool) -> Value | Pointer | Any:
         if not isinstance(value, _Slot):
             return value
-        slot = f.arguments + 16 * value.position  # a number, then an address's base
+        slot = f.arguments + SLOT_BYTES * value.position
         number = slot.load("int64")
         if not value.is_address:
             return number
@@ -145,7 +166,7 @@ def emit_module(template: Kernel, isa: Isa) -> Module:
 
     with f:
         _rewrite(template, fetch).emit(f)
-    return module
+    return f
 
 
 def _rewrite(node: Any, change: Callable[[Any, bool], Any], is_index: bool = False) -> Any:

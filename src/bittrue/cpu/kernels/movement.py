@@ -8,8 +8,6 @@ from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.product import ceil_divide
 from bittrue.cpu.llvm import Index
 
-WORD_EXCESS = {"uint8": 0, "uint16": 2**15}
-
 
 @dataclass(frozen=True)
 class Stride:
@@ -69,16 +67,26 @@ def copy_bytes(f: Frame, source: Place, target: Place, size: int) -> None:
 
 
 @dataclass(frozen=True)
-class ToWords(Kernel):
-    """Codes as int16, for a product of words. Those of 16 bits lose `WORD_EXCESS` on the way."""
+class ToOperand(Kernel):
+    """Codes in the type that a product takes."""
 
     source: Place
     target: Place
     dtype: str
+    operand: str
     count: Index
 
     def emit(self, f: Frame) -> None:
-        lanes, size = 2 * f.isa.lanes, np.dtype(self.dtype).itemsize
+        before, after = (np.dtype(dtype).itemsize for dtype in (self.dtype, self.operand))
+        lanes = 4 * f.isa.lanes // after
         for register in f.share(ceil_divide(self.count, lanes)):
-            codes = (self.source + register * (lanes * size)).load_as("int16", self.dtype, lanes)
-            (self.target + register * (lanes * 2)).store(codes - WORD_EXCESS[self.dtype])
+            place = self.source + register * (lanes * before)
+            codes = place.load_as(self.operand, self.dtype, lanes)
+            (self.target + register * (lanes * after)).store(
+                codes - excess(self.dtype, self.operand)
+            )
+
+
+def excess(dtype: str, operand: str) -> int:
+    """What codes lose as operands: half their range, if that is how they fit a signed type."""
+    return {("uint8", "int8"): 2**7, ("uint16", "int16"): 2**15}.get((dtype, operand), 0)

@@ -19,7 +19,7 @@ class Blocking:
 
     rows: int  # pixels or Winograd tiles
     vectors: int  # registers of sums for each
-    prefetch_lines: int  # in each step
+    prefetch_lines: int  # in each pass of the inner loop
     prefetch_rate: Index  # bytes by which each step moves the prefetch on
     lead: int  # bytes by which the prefetch runs ahead of the weights in use
 
@@ -36,14 +36,15 @@ class Blocking:
         """Add the products of `steps` steps, for rows at these offsets from one address."""
         start, offsets = rows
         step_bytes = len(sums) // len(offsets) * f.isa.lanes * DEPTH
-        for step in range(steps) if steps <= UNROLLED_STEPS else f.loop(steps, sums):
+        isa = f.isa.for_operand(operand)
+        size = isa.steps_together
+        short = ((first, min(size, steps - first)) for first in range(0, steps, size))
+        for step, count in short if steps <= UNROLLED_STEPS else f.blocks(steps, size, sums):
             here = start + step * (DEPTH * np.dtype(operand).itemsize)
             for line in range(self.prefetch_lines):
                 (ahead + (step * self.prefetch_rate + line * LINE)).prefetch()
             pointers = [here + offset for offset in offsets]
-            f.isa.for_operand(operand).accumulate(
-                sums, pointers, operand, weights + step * step_bytes
-            )
+            isa.accumulate_steps(sums, pointers, operand, weights + step * step_bytes, count)
 
 
 def output_blocks(f: Frame, block: Index, channels: int, size: int) -> Iterator[int]:

@@ -55,7 +55,8 @@ class SparseDense(Kernel):
 
     def _add_rows(self, f: Frame, entries: Value, first: Index, stop: Index) -> None:
         """Add the first half of these entries, and fetch the weights of the second."""
-        isa, depth, lanes = f.isa, f.isa.lane_depth, f.isa.lanes
+        isa = f.isa.for_operand("uint8")
+        depth, lanes = isa.lane_depth, isa.lanes
         places = entries.to("int64", signed=False) >> 8
         rows = [
             self.weights + places.part(n, 1).reduce("add") * self.pitch

@@ -28,7 +28,7 @@ class Staging:
     @classmethod
     def of(cls, isa: Isa, tile: Tile, channels: int, group: int, vectors: int) -> "Staging":
         padded = channels + -channels % (2 * isa.lanes)
-        tile_pitch = padded * np.dtype(isa.tile_operand).itemsize
+        tile_pitch = padded * np.dtype(isa.operand).itemsize
         tap_pitch = (-(-group * tile_pitch // LINE) | 1) * LINE  # odd, to spread over cache sets
         sums_pitch = tile.taps * vectors * isa.lanes * 4
         return cls(group, padded, tile_pitch, tap_pitch, tile.taps * tap_pitch, sums_pitch)
@@ -92,7 +92,7 @@ class Winograd(Kernel):
             )
             across = [winograd.apply(matrix, row) for row in loaded]
             shrink = self.shrink + first * (2 * self.tile.taps)
-            out = target + first * np.dtype(isa.tile_operand).itemsize
+            out = target + first * np.dtype(isa.operand).itemsize
             pending: dict[int, Value] = {}
             for x, column in enumerate(zip(*across, strict=True)):
                 for y, value in enumerate(winograd.apply(matrix, column)):
@@ -105,7 +105,7 @@ class Winograd(Kernel):
                     if (
                         len(pending) == 2 or tap == self.tile.taps - 1
                     ):  # two narrow as cheaply as one
-                        codes = join(list(pending.values())).clip(-128, 127).to(isa.tile_operand)
+                        codes = join(list(pending.values())).clip(-128, 127).to(isa.operand)
                         codes += isa.tile_offset
                         for index, stored in enumerate(pending):
                             (out + stored * self.staging.tap_pitch).store(
@@ -130,7 +130,7 @@ class Winograd(Kernel):
                 rows = f.scratch + (tap * staging.tap_pitch + first * staging.tile_pitch), offsets
                 ahead = weights + blocking.lead + part * steps * blocking.prefetch_rate
                 matrix = weights + 2 * vectors * register
-                blocking.accumulate(f, sums, f.isa.tile_operand, rows, matrix, steps, ahead)
+                blocking.accumulate(f, sums, f.isa.operand, rows, matrix, steps, ahead)
                 gains = [per_channel(weights, (vectors + v) * lanes, lanes) for v in range(vectors)]
                 target = f.scratch + (staging.sums_start + first * staging.sums_pitch)
                 target += tap * (blocking.vectors * register)

@@ -4,8 +4,10 @@ import itertools
 import threading
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import llvmlite.binding as llvm
+import numpy as np
 
 from bittrue.cpu.llvm.function import Module
 
@@ -27,6 +29,12 @@ class Machine:
 
 @cache
 def host_features() -> frozenset[str]:
+    if llvm.get_process_triple().startswith(("aarch64", "arm64")):
+        # LLVM cannot list them on every system, and NumPy has looked already.
+        config: Any = np.show_config("dicts")
+        extensions = config["SIMD Extensions"]
+        found = (*extensions.get("baseline", ()), *extensions.get("found", ()))
+        return frozenset(["neon", "dotprod"] if "ASIMDDP" in found else ["neon"])
     return frozenset(name for name, present in llvm.get_host_cpu_features().items() if present)
 
 

@@ -5,7 +5,16 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 
-from bittrue.cpu.llvm.values import INT64, POINTER, Index, Pointer, Value, constant, type_of
+from bittrue.cpu.llvm.values import (
+    INT64,
+    POINTER,
+    Index,
+    Pointer,
+    Value,
+    constant,
+    has_short_addresses,
+    type_of,
+)
 
 Module: TypeAlias = ir.Module
 
@@ -13,9 +22,12 @@ Module: TypeAlias = ir.Module
 class Function:
     """A function with no result, of `pointers` addresses and then `integers` int64s."""
 
-    def __init__(self, module: Module, name: str, pointers: int, integers: int = 0) -> None:
+    def __init__(
+        self, module: Module, name: str, pointers: int, integers: int = 0, internal: bool = False
+    ) -> None:
         signature = ir.FunctionType(ir.VoidType(), [POINTER] * pointers + [INT64] * integers)
         self.raw = ir.Function(module, signature, name)
+        self.raw.linkage = "internal" if internal else ""
         self.raw.attributes.add("nounwind")
         self.builder = ir.IRBuilder(self.raw.append_basic_block())
         self.pointers = [Pointer(self.builder, arg) for arg in self.raw.args[:pointers]]
@@ -49,14 +61,15 @@ class Function:
             return
         builder, values = self.builder, [] if carried is None else carried
         before, test, body, after = builder.block, *(self.raw.append_basic_block() for _ in "abc")
+        counter = "int32" if has_short_addresses(builder) else "int64"
+        firsts, limit = [self.value(start).to(counter), *values], self.value(stop).to(counter)
         builder.branch(test)
         builder.position_at_end(test)
-        firsts = [self.value(start), *values]
         phis = [Value(builder, builder.phi(first.raw.type)) for first in firsts]
         index, *values[:] = phis
-        builder.cbranch((index < stop).raw, body, after)
+        builder.cbranch((index < limit).raw, body, after)
         builder.position_at_end(body)
-        yield index
+        yield index.to("int64")
         for phi, first, following in zip(phis, firsts, [index + 1, *values], strict=True):
             phi.raw.add_incoming(first.raw, before)
             phi.raw.add_incoming(following.raw, builder.block)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ from llvmlite import ir
 POINTER = ir.PointerType()
 BYTE, INT32, INT64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 FLOAT = ir.FloatType()
+DIVIDE = "divide"  # see `division`
 
 Operand: TypeAlias = "Value | int | float"
 
@@ -31,6 +32,10 @@ def constant(kind: ir.Type, number: float) -> ir.Value:
 @lru_cache(4096)
 def _mask(lanes: tuple[int, ...]) -> ir.Value:
     return ir.Constant(type_of("int32", len(lanes)), list(lanes))
+
+
+def has_short_addresses(builder: ir.IRBuilder) -> bool:
+    return bool(builder.module.triple.startswith(("thumb", "riscv32")))
 
 
 def call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
@@ -76,12 +81,24 @@ class Value:
 
     def __floordiv__(self, other: Operand) -> "Value":
         """Neither operand may be negative, here and in `%`."""
-        return self._binary("udiv", other)
+        if not self._lacks_division(other):
+            return self._binary("udiv", other)
+        dividend, divisor = self._match(other)
+        divide = partial(call, self.builder, DIVIDE, INT64)
+        if not isinstance(dividend.type, ir.VectorType):
+            return self._new(divide(dividend, divisor))
+        result = dividend
+        for lane in (constant(INT32, n) for n in range(dividend.type.count)):
+            operands = (self.builder.extract_element(side, lane) for side in (dividend, divisor))
+            result = self.builder.insert_element(result, divide(*operands), lane)
+        return self._new(result)
 
     def __rfloordiv__(self, other: int) -> "Value":
         return self.like(other) // self
 
     def __mod__(self, other: Operand) -> "Value":
+        if self._lacks_division(other):
+            return self - self // other * other
         return self._binary("urem", other)
 
     def __rmod__(self, other: int) -> "Value":
@@ -190,6 +207,10 @@ class Value:
     def _suffix(self) -> str:
         element = self.dtype.replace("int", "i").replace("float", "f")
         return f"v{self.lanes}{element}" if self.lanes else element
+
+    def _lacks_division(self, divisor: Operand) -> bool:
+        is_shift = isinstance(divisor, int) and divisor.bit_count() == 1
+        return self.dtype == "int64" and has_short_addresses(self.builder) and not is_shift
 
     def _new(self, raw: ir.Value) -> "Value":
         return Value(self.builder, raw)

@@ -44,7 +44,7 @@ class Context:
         self.layout = Layout(graph, shapes)
         self.maps = self.layout.maps
         self.dense: dict[Tensor, Address] = {}  # row-major tensors: floats, inputs and outputs
-        self.words: dict[Tensor, Map] = {}
+        self.operands: dict[Tensor, Map] = {}
         self.steps: list[Step] = []
         self.shaped = Constants(SHAPED)
         self.order = {layer: index for index, layer in enumerate(graph.operators)}

@@ -8,7 +8,7 @@ from itertools import product
 from bittrue.arith.lanes import Array
 from bittrue.cpu.isa import DEPTH
 from bittrue.cpu.isa.matrix import ROWS
-from bittrue.cpu.kernels import depthwise, direct, winograd
+from bittrue.cpu.kernels import depthwise, direct
 from bittrue.cpu.kernels.epilogue import Epilogue
 from bittrue.cpu.kernels.kernel import Address, Map
 from bittrue.cpu.kernels.matrix import (
@@ -19,16 +19,14 @@ from bittrue.cpu.kernels.matrix import (
     STRIP,
     MatrixDirect,
 )
-from bittrue.cpu.kernels.movement import WORD_EXCESS
-from bittrue.cpu.kernels.sparse import SparseDense
+from bittrue.cpu.kernels.movement import excess
 from bittrue.cpu.plan import matrix, pack, tiling
 from bittrue.cpu.plan.context import Context, allow_overread, is_free
 from bittrue.cpu.plan.epilogue import plan_epilogue
-from bittrue.cpu.plan.layout import planar, window_border
-from bittrue.cpu.plan.movement import in_words
-from bittrue.graph import Convolution, Linear, Winograd
-
-SPARSE_BYTES = 8 << 20  # fewer weights may come from cache, faster than they can be interleaved
+from bittrue.cpu.plan.movement import as_operand
+from bittrue.cpu.plan.sparse import is_sparse, plan_sparse
+from bittrue.cpu.plan.windows import planned_sizes, windows
+from bittrue.graph import Convolution, Linear
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,10 @@ class Filter:
     planned: tuple[int, ...]  # the output's height and width, as the code is tuned for them
 
     def bias(self, context: Context) -> Address:
-        key, in_words = (self.layer, self.phase, "bias"), self.source.dtype == "int16"
-        excess = WORD_EXCESS[self.layer.input.dtype] * in_words
+        lost = excess(self.layer.input.dtype, self.source.dtype)
         return context.constants.add(
-            key, lambda: pack.folded_bias(self.layer, self.weights, excess)
+            (self.layer, self.phase, "bias"),
+            lambda: pack.folded_bias(self.layer, self.weights, lost),
         )
 
     def packed(self, context: Context, runs: direct.Runs, vectors: int, groups: int) -> Address:
@@ -71,22 +69,22 @@ class Filter:
 def plan_convolution(context: Context, layer: Convolution) -> None:
     window, stored = layer.window.planar(), context.maps[layer.input]
     is_depthwise = 1 < layer.groups == layer.input.channels == layer.output.channels
-    if _is_sparse(context, layer):
-        _plan_sparse(context, layer)
+    if is_sparse(context, layer):
+        plan_sparse(context, layer)
         return
-    # Without a product of bytes, it is cheaper to widen each code once than at each use.
-    wants_words = stored.itemsize == 2 or context.isa.tile_operand == "int16"
-    if wants_words and not is_depthwise and pack.accumulator(layer) == "int32":
-        stored = in_words(context, layer.input)
+    # It is cheaper to convert each code once than at each use.
+    operand = context.isa.operand if stored.itemsize == 1 else "int16"
+    if operand == "int8" if is_depthwise else pack.accumulator(layer) == "int32":
+        stored = as_operand(context, layer.input, operand)
     whole = Filter(
         layer=layer,
         phase=(),
         weights=layer.weights.reshape(*layer.weights.shape[:2], *window.kernel),
         strides=window.strides,
         dilations=window.dilations,
-        source=_windows(context, layer, stored),
+        source=windows(context, layer, stored),
         epilogue=plan_epilogue(context, layer, pack.accumulator(layer)),
-        planned=_planned_sizes(layer),
+        planned=planned_sizes(layer),
     )
     for part in [whole] if window.spacing is None else _phases(whole, stored):
         (_plan_depthwise if is_depthwise else _plan_direct)(context, part)
@@ -216,71 +214,6 @@ def _plan_depthwise(context: Context, part: Filter) -> None:
         epilogue=part.epilogue,
     )
     context.add(layer, step, math.prod(part.epilogue.sink.map.sizes) * part.weights.size / 32)
-
-
-def _is_sparse(context: Context, layer: Convolution) -> bool:
-    """Whether each of very many weights is used once, on an input that a ReLU may have thinned."""
-    source = layer.input
-    covers = (
-        math.prod(size or 0 for size in source.shape) * len(layer.weights) == layer.weights.size
-    )
-    once = covers and set(_planned_sizes(layer)) == {1} and not context.layout.has_border(source)
-    plain = source.dtype == "uint8" and not source.quantization.zero_point.any()
-    return once and plain and layer.weights.size >= SPARSE_BYTES
-
-
-def _plan_sparse(context: Context, layer: Convolution) -> None:
-    epilogue = plan_epilogue(context, layer, "int32")
-    allow_overread(epilogue.residual, 0, 0)
-    kernel = SparseDense(
-        source=context.maps[layer.input].origin,
-        inputs=layer.weights[0].size,
-        bias=context.constants.add((layer, "bias"), lambda: pack.folded_bias(layer, None)),
-        weights=context.constants.add(
-            (layer, "weights"), lambda: pack.sparse_weights(layer.weights)
-        ),
-        epilogue=epilogue,
-    )
-    context.add(layer, kernel, layer.weights.size / 32, kernel.scratch_bytes)
-
-
-def plan_winograd(context: Context, layer: Winograd) -> None:
-    isa, span = context.isa, layer.tile.span
-    inputs, outputs = layer.input.channels, layer.output.channels
-    source = _windows(context, layer, context.maps[layer.input])
-    epilogue = plan_epilogue(context, layer, "int32")
-    allow_overread(source, 0, 0)
-    allow_overread(epilogue.residual, span, span)
-    tiles = math.prod(math.ceil(size / span) for size in _planned_sizes(layer))
-    tile = tiling.register_tile(isa, tiles, outputs, math.ceil(inputs / DEPTH))
-    group = tiling.winograd_group(layer.tile, tiles, tile.rows, inputs, outputs)
-    staging = winograd.Staging.of(isa, layer.tile, inputs, group, tile.vectors)
-    zero_point = layer.input.quantization.zero_point.astype("int16")
-    kernel = winograd.Winograd(
-        source=source,
-        zero_point=context.table(layer, "zero point", zero_point),
-        shrink=context.constants.add((layer, "shrink"), lambda: pack.shrink_table(layer, isa)),
-        bias=context.constants.add((layer, "bias"), lambda: pack.folded_bias(layer, None)),
-        weights=context.constants.add(
-            (layer, "weights"), lambda: pack.winograd_weights(layer, isa, tile.vectors)
-        ),
-        tile=layer.tile,
-        blocking=tiling.blocking(isa, tile, group // tile.rows, False, 0),
-        staging=staging,
-        epilogue=epilogue,
-    )
-    context.add(layer, kernel, tile.cycles * layer.tile.taps, staging.size)
-
-
-def _planned_sizes(layer: Linear) -> tuple[int, ...]:
-    shape, axis = layer.output.shape, layer.output.axis
-    return planar(tuple(size or tiling.FREE_SIDE for n, size in enumerate(shape) if n != axis))
-
-
-def _windows(context: Context, layer: Linear, stored: Map) -> Map:
-    """The map from the first window's corner on."""
-    border = window_border(layer, context.shapes[layer.input])
-    return replace(stored, origin=stored.at(-border.top, -border.left))
 
 
 def _has_border(context: Context, layer: Linear) -> bool:

@@ -75,6 +75,7 @@ def _gate(context: Context, gate: Gate, layer: Rescaling) -> activations.Gate:
             context.table(gate, name, np.roll(getattr(gate, name), gate.first)) for name in names
         ),
         divisor=context.table(gate, "divisor", np.int32(1) << (31 - gate.shift)),
+        is_wide=gate.output.dtype == "uint16",
     )
 
 

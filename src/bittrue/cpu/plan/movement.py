@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bittrue.cpu.kernels.kernel import Address, Buffer, Map
-from bittrue.cpu.kernels.movement import Copy, Stride, ToWords
+from bittrue.cpu.kernels.movement import Copy, Stride, ToOperand
 from bittrue.cpu.kernels.product import LINE
 from bittrue.cpu.plan.context import Context, allow_overread
 from bittrue.cpu.plan.layout import Border, map_strides, row_major_strides, storage_order
@@ -51,25 +51,28 @@ def plan_constant(context: Context, layer: Constant) -> None:
     copy(context, layer, tensor, stored, context.create(tensor))
 
 
-def in_words(context: Context, tensor: Tensor) -> Map:
-    """A copy of a map and its border as int16, made once for all of its readers."""
-    if tensor not in context.words:
+def as_operand(context: Context, tensor: Tensor, operand: str) -> Map:
+    """A map and its border in this type. A copy is made once for all of its readers."""
+    if operand == tensor.dtype:
+        return context.maps[tensor]
+    if tensor not in context.operands:
         stored, border = context.maps[tensor], context.layout.borders.get(tensor, Border())
-        start, growth = stored.at(-border.top, -border.left), 2 // stored.itemsize
+        start = stored.at(-border.top, -border.left)
+        growth = np.dtype(operand).itemsize // stored.itemsize
         size = stored.pitch * (border.top + stored.height + border.bottom)
         assert isinstance(size, int)
         target = Address(Buffer(ARENA, size * growth + LINE))
         allow_overread(stored, 0, 0)
-        kernel = ToWords(start, target, stored.dtype, size // stored.itemsize)
+        kernel = ToOperand(start, target, stored.dtype, operand, size // stored.itemsize)
         context.add(tensor, kernel, size / 16)
-        context.words[tensor] = replace(
+        context.operands[tensor] = replace(
             stored,
-            dtype="int16",
+            dtype=operand,
             pitch=stored.pitch * growth,
             pixel=stored.pixel * growth,
             origin=target + (stored.origin.offset - start.offset) * growth,
         )
-    return context.words[tensor]
+    return context.operands[tensor]
 
 
 def copy(
@@ -92,6 +95,8 @@ def copy(
     axes, run = [axis for axis, size in enumerate(tensor.shape) if size != 1], stored.itemsize
     if axes[-1:] == [tensor.axis] or (isinstance(source, Map) and isinstance(target, Map)):
         axes, run = [axis for axis in axes if axis != tensor.axis], run * tensor.channels
+    while len(axes) > 1 and tensor.shape[axes[-1]] and reads[axes[-1]] == writes[axes[-1]] == run:
+        run *= shape[axes.pop()]
     loops = tuple(Stride(shape[axis], reads[axis], writes[axis]) for axis in axes)
     start, end = (side.origin if isinstance(side, Map) else side for side in (source, target))
     cycles = context.size(tensor) / min(run, 16) if loops else 0

@@ -6,8 +6,8 @@ from typing import Any
 
 from bittrue import graph
 from bittrue.cpu.isa import Isa
-from bittrue.cpu.kernels.kernel import Address, Buffer
-from bittrue.cpu.plan import convolution, elementwise, gather, movement, operators
+from bittrue.cpu.kernels.kernel import Address, Buffer, Map
+from bittrue.cpu.plan import convolution, elementwise, gather, movement, operators, winograd
 from bittrue.cpu.plan.context import Context, Step
 from bittrue.cpu.plan.memory import ARENA, FIRST_PORT, Constants, place_buffers, whole_lines
 from bittrue.graph import Graph, Operator, Shape, Tensor
@@ -30,7 +30,7 @@ PLANNERS: dict[type[Operator], Callable[[Context, Any], None]] = {
     graph.Softmax: operators.plan_softmax,
     graph.Table: elementwise.plan_product,
     graph.Transpose: gather.plan_transpose,
-    graph.Winograd: convolution.plan_winograd,
+    graph.Winograd: winograd.plan_winograd,
 }
 
 
@@ -44,23 +44,35 @@ class Plan:
 
 
 def make_plan(
-    source: Graph, shapes: dict[Tensor, Shape], isa: Isa, threads: int, constants: Constants
+    source: Graph,
+    shapes: dict[Tensor, Shape],
+    isa: Isa,
+    threads: int,
+    constants: Constants,
+    channels_last: bool = False,
 ) -> Plan:
+    """Inputs and outputs are row-major; with `channels_last`, those of codes are maps."""
     context = Context(source, shapes, isa, threads, constants)
     ports = {tensor: shapes[tensor] for tensor in source.inputs + source.outputs}
     context.dense |= {
         tensor: Address(Buffer(base)) for base, tensor in enumerate(ports, FIRST_PORT)
     }
+
+    def port(tensor: Tensor) -> Map | Address:
+        place = context.dense[tensor]
+        sizes = context.layout.sizes(tensor)
+        return Map.dense(tensor.dtype, tensor.channels, sizes, place) if channels_last else place
+
     for tensor in source.inputs:
         if tensor.codes is not None:
-            movement.copy(context, tensor, tensor, context.dense[tensor], context.create(tensor))
+            movement.copy(context, tensor, tensor, port(tensor), context.create(tensor))
     for layer in source.operators:
         if isinstance(layer, graph.Activation) and layer.output in context.maps:
             continue  # it ran in an earlier layer's epilogue
         PLANNERS[type(layer)](context, layer)
         output = context.stored_output(layer)
         if output in ports and output.codes is not None:
-            movement.copy(context, layer, output, context.maps[output], context.dense[output])
+            movement.copy(context, layer, output, context.maps[output], port(output))
     scratch = max((step.scratch for step in context.steps), default=0)
     return Plan(
         context.steps,

@@ -13,7 +13,6 @@ from bittrue.cpu.plan import matrix
 FREE_SIDE = 56  # the size that a free one is planned for
 LOADS_A_CYCLE = 2
 DOT_LATENCY = 4.5
-CACHE_BYTES_A_CYCLE = 24  # from the second level
 MEMORY_BYTES_A_CYCLE = 10  # between the third level and memory
 VECTOR_OPERATIONS_A_CYCLE = 2.5
 TILE_OVERHEAD = 20  # cycles to enter and leave one register tile
@@ -42,7 +41,7 @@ def register_tile(
         step = max(
             rows * vectors * isa.dot_cycles,
             ((rows + vectors) * isa.loads_a_step + 1) / LOADS_A_CYCLE,
-            vectors * isa.lanes * DEPTH / CACHE_BYTES_A_CYCLE,
+            vectors * isa.lanes * DEPTH / isa.cache_bytes_a_cycle,
             DOT_LATENCY,
         )
         step += 0.1 * (rows + 2 * vectors) * isa.loads_a_step  # loads are never quite free
@@ -61,7 +60,7 @@ def register_tile(
         )
         for vectors in range(planes, min(needed, 8) + 1, planes)
         for rows in range(1, min(line, MOST_ROWS) + 1)
-        if (rows + 1) * vectors + isa.spare_registers <= isa.registers
+        if isa.holds(rows, vectors)
     )
     return min(tiles, key=lambda tile: tile.cycles)
 
@@ -73,7 +72,7 @@ def blocking(isa: Isa, tile: RegisterTile, passes: int, free: bool, block_bytes:
     return Blocking(
         tile.rows,
         tile.vectors,
-        math.ceil(rate / LINE),
+        0 if isa.is_microcontroller else math.ceil(rate * isa.steps_together / LINE),
         rate,
         prefetch_lead(block_bytes),
     )
@@ -123,6 +122,8 @@ def convolution_cycles(
     isa: Isa, sizes: tuple[int | None, ...], inputs: int, outputs: int, tile: Tile | None
 ) -> float:
     """An estimate for a 3x3 layer with an output map of `sizes`, direct or with a Winograd tile."""
+    if tile is not None and isa.is_microcontroller:
+        return math.inf
     height, width = (size or FREE_SIDE for size in sizes)
     registers = math.ceil(outputs / isa.lanes)
     operations: float = 4 * height * width * registers

@@ -1,0 +1,148 @@
+"""x86, and its two ways to multiply bytes exactly."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from bittrue.arith.lanes import Array
+from bittrue.arith.pieces import PIECES
+from bittrue.cpu.isa.base import DEPTH, Isa, outputs_last, pairs
+from bittrue.cpu.isa.instruction import (
+    DOT_BYTES,
+    DOT_WORDS,
+    MULTIPLY_HIGH,
+    PACK_BYTES,
+    PACK_WORDS,
+    PERMUTE,
+    PERMUTE_TWO,
+    PERMUTE_WORDS,
+    SHUFFLE_BYTES,
+)
+from bittrue.cpu.llvm import Pointer, Value
+
+
+class X86(Isa):
+    def stack(self, rows: Sequence[Value], signed: bool = False) -> Value:
+        lanes, depth = self.lanes, self.lane_depth
+        if (lanes, depth) != (16, 4):
+            return super().stack(rows, signed)
+        # One masked shuffle a row; left to itself, LLVM takes twice that.
+        copies = [row.pick(list(range(lanes)) * depth) for row in rows]
+        order = copies[0].listing(n // depth for n in range(lanes * depth)).opaque()
+        stacked = self.issue(SHUFFLE_BYTES, copies[0], order)
+        for row, copy in enumerate(copies[1:], 1):
+            places = order.listing(n % depth for n in range(lanes * depth)).opaque()
+            stacked = places.compare("==", row).select(
+                self.issue(SHUFFLE_BYTES, copy, order), stacked
+            )
+        return stacked
+
+    def lookup(self, table: Pointer) -> Callable[[Value], Value]:
+        if self.lanes < 8:
+            return super().lookup(table)
+        parts = [
+            (table + first * 4).load("int32", self.lanes) for first in range(0, PIECES, self.lanes)
+        ]
+        if len(parts) == 2:
+            return lambda index: self.issue(PERMUTE_TWO, parts[0], index, parts[1])
+        return lambda index: _choose(
+            [self.issue(PERMUTE, part, index) for part in parts], index, self.lanes
+        )
+
+    def lookup_words(self, table: Pointer) -> Callable[[Value], Value]:
+        if self.lanes < 8:
+            return super().lookup_words(table)
+        if self.lanes == 16:
+            return partial(self.issue, PERMUTE_WORDS, table.load("int16", PIECES))
+        parts = [(table + 16 * n).load("int8", 16).pick([*range(16)] * 2) for n in range(4)]
+
+        def select(index: Value) -> Value:
+            both_bytes = ((index & 7) * 0x0202 + 0x0100).view("int8")
+            found = [self.issue(SHUFFLE_BYTES, part, both_bytes).view("int16") for part in parts]
+            return _choose(found, index, 8)
+
+        return select
+
+    def shrink(self, transformed: Value, multiplier: Value) -> Value:
+        return self.issue(MULTIPLY_HIGH, transformed, multiplier)
+
+    def saturate_to_words(self, values: list[Value]) -> list[Value]:
+        return [self.issue(PACK_WORDS, a, b) for a, b in pairs(values)]
+
+    def widen_words(self, words: list[Value]) -> list[Value]:
+        doubled = [lane // 4 * 8 + lane % 4 for lane in range(self.lanes) for _ in range(2)]
+        halves = [[lane + first for lane in doubled] for first in (0, 4)]
+        return [each.pick(half).view("int32") >> 16 for each in words for half in halves]
+
+    def saturate_to_bytes(self, words: list[Value]) -> list[Value]:
+        order = [first + step for first in range(4) for step in range(0, self.lanes, 4)]
+        packed = (self.issue(PACK_BYTES, a, b) for a, b in pairs(words))
+        return [codes.view("int32").pick(order).view("uint8") for codes in packed]
+
+
+def _choose(found: list[Value], index: Value, bit: int) -> Value:
+    """For each lane, the one of `found` that its index names from `bit` up."""
+    while len(found) > 1:
+        odd = (index & bit) > 0
+        found, bit = [odd.select(b, a) for a, b in pairs(found)], bit * 2
+    return found[0]
+
+
+class ByteDot(X86):
+    """Four products of an unsigned and a signed byte join each int32 lane in one instruction."""
+
+    operand, lane_depth, loads_a_step, spare_registers = "uint8", 4, 1, 1
+
+    def for_operand(self, dtype: str) -> Isa:
+        return self.slower(WordDot, 2) if dtype == "int16" else self
+
+    def dot_lanes(self, sums: Value, stacked: Value, weights: Value) -> Value:
+        return self.issue(DOT_BYTES, sums, stacked, weights.view("int8"))
+
+    def pack(self, weights: Array) -> Array:
+        return outputs_last(weights, "int32")
+
+    def accumulate(
+        self, sums: list[Value], rows: Sequence[Pointer], operand: str, weights: Pointer
+    ) -> None:
+        vectors, size = len(sums) // len(rows), DEPTH * self.lanes
+        columns = [(weights + size * v).load("int8", size) for v in range(vectors)]
+        for r, row in enumerate(rows):
+            codes = row.load("int32").splat(self.lanes).view("uint8")
+            for index, column in enumerate(columns, r * vectors):
+                sums[index] = self.issue(DOT_BYTES, sums[index], codes, column)
+
+
+class WordDot(X86):
+    """Operands widen to 16 bits first, since x86's older byte product saturates."""
+
+    operand, lane_depth, loads_a_step, spare_registers = "int16", 2, 2, 2
+
+    def dot_lanes(self, sums: Value, stacked: Value, weights: Value) -> Value:
+        return sums + self.issue(DOT_WORDS, stacked, weights.view("int16"))
+
+    def pack(self, weights: Array) -> Array:
+        return outputs_last(weights, "int16")
+
+    def accumulate(
+        self, sums: list[Value], rows: Sequence[Pointer], operand: str, weights: Pointer
+    ) -> None:
+        vectors, size = len(sums) // len(rows), 2 * self.lanes
+        for half in range(2):
+            starts = (weights + size * (half * vectors + v) for v in range(vectors))
+            columns = [start.load_as("int16", "int8", size) for start in starts]
+            for r, row in enumerate(rows):
+                codes = self._pair(row, operand, half)
+                for index, column in enumerate(columns, r * vectors):
+                    sums[index] += self.issue(DOT_WORDS, codes, column)
+
+    def _pair(self, row: Pointer, operand: str, half: int) -> Value:
+        """Two inputs as 16-bit words, in every lane."""
+        if operand == "int16":
+            return (row + 4 * half).load("int32").splat(self.lanes).view("int16")
+        # Loading for each half keeps one row's bytes in a register, not all rows'.
+        spread, zero = (
+            (row + 2 * half).load("int32").splat(self.lanes).view("uint8"),
+            4 * self.lanes,
+        )
+        order = [n for first in range(0, zero, 4) for n in (first, zero, first + 1, zero)]
+        return spread.pick(order).view("int16")

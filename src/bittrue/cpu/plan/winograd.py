@@ -1,0 +1,39 @@
+"""The step of a Winograd layer."""
+
+import math
+
+from bittrue.cpu.isa import DEPTH
+from bittrue.cpu.kernels import winograd
+from bittrue.cpu.plan import pack, tiling
+from bittrue.cpu.plan.context import Context, allow_overread
+from bittrue.cpu.plan.epilogue import plan_epilogue
+from bittrue.cpu.plan.windows import planned_sizes, windows
+from bittrue.graph import Winograd
+
+
+def plan_winograd(context: Context, layer: Winograd) -> None:
+    isa, span = context.isa, layer.tile.span
+    inputs, outputs = layer.input.channels, layer.output.channels
+    source = windows(context, layer, context.maps[layer.input])
+    epilogue = plan_epilogue(context, layer, "int32")
+    allow_overread(source, 0, 0)
+    allow_overread(epilogue.residual, span, span)
+    tiles = math.prod(math.ceil(size / span) for size in planned_sizes(layer))
+    tile = tiling.register_tile(isa, tiles, outputs, math.ceil(inputs / DEPTH))
+    group = tiling.winograd_group(layer.tile, tiles, tile.rows, inputs, outputs)
+    staging = winograd.Staging.of(isa, layer.tile, inputs, group, tile.vectors)
+    zero_point = layer.input.quantization.zero_point.astype("int16")
+    kernel = winograd.Winograd(
+        source=source,
+        zero_point=context.table(layer, "zero point", zero_point),
+        shrink=context.constants.add((layer, "shrink"), lambda: pack.shrink_table(layer, isa)),
+        bias=context.constants.add((layer, "bias"), lambda: pack.folded_bias(layer, None)),
+        weights=context.constants.add(
+            (layer, "weights"), lambda: pack.winograd_weights(layer, isa, tile.vectors)
+        ),
+        tile=layer.tile,
+        blocking=tiling.blocking(isa, tile, group // tile.rows, False, 0),
+        staging=staging,
+        epilogue=epilogue,
+    )
+    context.add(layer, kernel, tile.cycles * layer.tile.taps, staging.size)
