@@ -24,6 +24,7 @@ class Curve:
     coefficients: tuple[Place, ...]  # bases, slopes and bends
     rows: Place | None  # where each channel's own pieces start, if it has such
     scaler: Scaler
+    together = 8  # registers of sums that pass through it side by side
 
     def prepare(self, isa: Isa) -> Finish:
         """Load what all channels share."""
@@ -59,7 +60,7 @@ class Gate:
     coefficients: tuple[Place, ...]  # bases, slopes, any bends; by a piece's place modulo 32
     divisor: Place  # 2^(31 - shift)
     is_wide: bool  # whether its output has 16 bits, and so needs 32 for the zero point
-    excess = 0
+    excess, together = 0, 16
 
     def prepare(self, isa: Isa) -> Finish:
         """Load what all channels share."""

@@ -11,8 +11,6 @@ from bittrue.cpu.kernels.scaler import Scaler, per_channel
 from bittrue.cpu.llvm import Index, Value, join
 from bittrue.cpu.llvm.bundle import Bundle
 
-TOGETHER = 8  # registers of sums that pass through an activation side by side
-
 
 @dataclass(frozen=True)
 class Sink:
@@ -80,7 +78,7 @@ class Epilogue:
         source: Place = None if self.residual is None else self.residual.at(*corner)
         load = cache(lambda table, dtype, v: per_channel(table, first + v * lanes, lanes, dtype))
         curve = None if self.curve is None else self.curve.prepare(f.isa)
-        together = max((TOGETHER if curve else 4) // vectors, 1)  # four registers narrow to one
+        together = max((self.curve.together if self.curve else 4) // vectors, 1)  # four registers narrow to one
         for start in range(0, len(pixels), together):
             group = pixels[start : start + together]
             slots = [(pixel, v) for pixel in group for v in range(vectors)]
