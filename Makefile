@@ -8,7 +8,7 @@ export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: test demo benchmark clean
+.PHONY: test demo benchmark gpu clean
 .DELETE_ON_ERROR:
 
 test: $(VENV)/dev.installed
@@ -29,6 +29,13 @@ benchmark: $(if $(IMAGES),$(VENV)/benchmarks.installed)
 	$(if $(IMAGES),,$(error set IMAGES to a folder with calibration/, validation/ and validation.csv))
 	$(BIN)/python -m pip uninstall --quiet --yes openvino-telemetry
 	$(BIN)/python -m benchmarks --images "$(IMAGES)" $(OPTIONS)
+
+# make gpu IMAGES=FOLDER
+gpu: $(if $(IMAGES),$(addprefix $(VENV)/,dev.installed cuda.installed benchmarks.installed))
+	$(if $(IMAGES),,$(error set IMAGES to a folder with calibration/, validation/ and validation.csv))
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'no GPU is visible'"
+	$(BIN)/pytest tests/gpu
+	$(BIN)/python -m benchmarks.gpu --images "$(IMAGES)" $(OPTIONS)
 
 clean:
 	rm -rf build

@@ -31,7 +31,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", ["quantizing.md", "running.md", "file-format.md"])
+@pytest.mark.parametrize("page", ["quantizing.md", "running.md", "file-format.md", "deployment.md"])
 def test_the_examples_run_in_order(page, folder, monkeypatch):
     monkeypatch.chdir(folder)
     examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)

@@ -4,7 +4,17 @@ import argparse
 from pathlib import Path
 
 from benchmarks.command import add_common_options, count, execute, write_results
-from benchmarks.scenarios import folder, loading, memory, ocr, overhead, strided, unseen
+from benchmarks.scenarios import (
+    cluster,
+    exported,
+    folder,
+    loading,
+    memory,
+    ocr,
+    overhead,
+    strided,
+    unseen,
+)
 from benchmarks.suite import SUITE
 from benchmarks.workspace import Workspace
 from bittrue.report.tables import table
@@ -18,6 +28,8 @@ SCENARIOS = {
     "memory": memory,
     "folder": folder,
     "ocr": ocr,
+    "exported": exported,
+    "cluster": cluster,
 }
 
 
@@ -28,7 +40,7 @@ def make_parser() -> argparse.ArgumentParser:
     parsers = {name: commands.add_parser(name, help=s.__doc__) for name, s in SCENARIOS.items()}
     for each in parsers.values():
         add_common_options(each, seconds=0.5)
-    for name in ("overhead", "load", "memory", "folder"):
+    for name in ("overhead", "load", "memory", "folder", "exported", "cluster"):
         parsers[name].add_argument("--models", nargs="+", choices=SUITE, default=["resnet50"])
     add = parsers["unseen"].add_argument
     add("files", nargs="+", type=Path, metavar="ONNX", help="float models of one RGB image")

@@ -11,7 +11,7 @@ from bittrue.errors import Error
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file that `bittrue quantize` wrote.")
 ]
-Backend = Annotated[str, typer.Option(metavar="NAME", help="cpu, or reference for NumPy.")]
+Backend = Annotated[str, typer.Option(metavar="NAME", help="cpu, cuda, or reference for NumPy.")]
 Isa = Annotated[
     str | None,
     typer.Option(

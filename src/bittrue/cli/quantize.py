@@ -68,7 +68,7 @@ def command(
         int | None, _option("N", "Make every sum fit N bits, and report the cost.")
     ] = None,
     target: Annotated[
-        str, _option("NAME", "What auto optimizes for: host, an ISA or an export target.")
+        str, _option("NAME", "What auto optimizes for: host, cuda, an ISA or an export target.")
     ] = "host",
     integer_only: Annotated[
         bool, typer.Option("--integer-only", help="Refuse a model that needs a float operator.")

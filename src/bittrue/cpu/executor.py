@@ -93,7 +93,7 @@ class CpuExecutor:
         self.graph, self._threads, self._native = graph, threads, driver()
         self._programs = _Programs(graph, isa, threads, allocator)
         self.program = lru_cache(REMEMBERED_SHAPES)(self._programs.make)
-        ports = list(dict.fromkeys(graph.inputs + graph.outputs))
+        ports = graph.ports
         self._made = ports[len(graph.inputs) :]
         self._outputs = [ports.index(tensor) for tensor in graph.outputs]
         self._idle: list[_Workspace] = []

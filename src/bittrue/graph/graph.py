@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -10,9 +11,11 @@ import numpy as np
 from bittrue.arith.lanes import Array
 from bittrue.errors import Error, require
 from bittrue.graph.foreign import FloatSegment
+from bittrue.graph.gate import Gate
 from bittrue.graph.linear import Linear
 from bittrue.graph.operator import Operator
 from bittrue.graph.pooling import Pool
+from bittrue.graph.table import Table
 from bittrue.graph.tensor import LARGEST_TENSOR, Shape, Tensor
 
 MOST_LIVE_VALUES = 2**32  # in one sample, padding included
@@ -44,6 +47,25 @@ class Graph:
     @property
     def tensors(self) -> list[Tensor]:
         return [*self.inputs, *(tensor for op in self.operators for tensor in op.outputs)]
+
+    @cached_property
+    def ports(self) -> list[Tensor]:
+        """The inputs, then the outputs that are no input, each once."""
+        return list(dict.fromkeys(self.inputs + self.outputs))
+
+    @cached_property
+    def readers(self) -> dict[Tensor, list[Operator]]:
+        readers: dict[Tensor, list[Operator]] = {tensor: [] for tensor in self.tensors}
+        for layer in self.operators:
+            for tensor in layer.inputs:
+                readers[tensor].append(layer)
+        return readers
+
+    def sole_activation(self, layer: Operator) -> Gate | Table | None:
+        """The activation that alone takes a layer's output, and so can run in its epilogue."""
+        readers = self.readers[layer.output]
+        alone = len(readers) == 1 and layer.output not in self.outputs
+        return readers[0] if alone and isinstance(readers[0], Gate | Table) else None
 
     @property
     def float_segments(self) -> list[FloatSegment]:

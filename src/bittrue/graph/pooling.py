@@ -2,10 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
+import numpy as np
+
+from bittrue.arith.lanes import Array
 from bittrue.arith.rounding import LONGEST_SHIFT
 from bittrue.errors import require
 from bittrue.graph.operator import ACTIVATIONS, CODES, Clamp, Operator, Rescale, require_width
+from bittrue.graph.taps import window_taps
 from bittrue.graph.tensor import Shape
 from bittrue.graph.window import Window
 
@@ -61,6 +66,13 @@ class AveragePool(Pool):
     def count(self, shape: Shape) -> int:
         """The most codes in one sum."""
         return math.prod(shape[2:] if self.window is None else self.window.kernel)
+
+    def counts(self, shape: Shape) -> Array:
+        """What each output's sum is divided by."""
+        if self.window is None:
+            return np.array([self.count(shape)])
+        counted = window_taps(np.ones(shape[2:], np.int64), self.window, self.count_padding)
+        return reduce(np.add, counted).clip(1)
 
     def bind(self, *shapes: Shape) -> Shape:
         count = self.count(shapes[0])

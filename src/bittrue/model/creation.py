@@ -12,7 +12,7 @@ import msgspec
 import onnx
 from threadpoolctl import threadpool_limits
 
-from bittrue.arith import SoftmaxCircuit
+from bittrue.arith import SoftmaxCircuit, Tile
 from bittrue.arith.exponent import Method
 from bittrue.cpu import ISAS, choose_isa, convolution_cycles
 from bittrue.cpu.export import TARGETS
@@ -27,6 +27,8 @@ from bittrue.model.model import Model, require_class_names
 from bittrue.model.samples import Samples
 from bittrue.quantizer.options import Options
 from bittrue.quantizer.pipeline import Workshop, quantize_graph
+
+GPU_PRODUCTS_A_BYTE = 300  # int8 products in the time of one byte from memory
 
 
 def quantize(
@@ -62,7 +64,7 @@ def quantize(
         keep: "int16", "float" or "direct", by a pattern of ONNX node names.
         softmax: "chords", "linear" or "quadratic", or a whole `arith.SoftmaxCircuit`.
         accumulator_bits: Coarsen weights until every sum is proven to fit this width.
-        target: The instruction set or export target that "auto" is for. The model runs on any.
+        target: What "auto" is for: an ISA, an export target or "cuda". The model runs on any.
         integer_only: Refuse a model that needs a float operator.
         progress: Called with a stage's name, the steps done, and their total if it is known.
     """
@@ -79,8 +81,9 @@ def quantize(
         accumulator_bits,
     )
     isas = ISAS | {name: each.isa for name, each in TARGETS.items()}
-    require_choice("target", target, ("host", *isas))
+    require_choice("target", target, ("host", *isas, "cuda"))
     target = choose_isa(None).name if target == "host" else target
+    cycles = _gpu_cycles if target == "cuda" else partial(convolution_cycles, isas[target])
     preprocess = None if preprocess is None else as_preprocess(preprocess)
     names = read_class_names(classes) if isinstance(classes, str | os.PathLike) else classes
 
@@ -105,9 +108,7 @@ def quantize(
 
     engine = Engine.choose()
     pixels = None if preprocess is None else (preprocess.channel_mean, preprocess.channel_std)
-    shop = Workshop(
-        target, engine.threads, partial(convolution_cycles, isas[target]), engine.load, report
-    )
+    shop = Workshop(target, engine.threads, cycles, engine.load, report)
     # BLAS's own threads spin against every other, and their number would change the sums' order.
     with threadpool_limits(1, "blas"):
         graph, summary = quantize_graph(float_model, samples, pixels, options, shop)
@@ -130,6 +131,14 @@ def quantize(
         summary=replace(summary, seconds=time.perf_counter() - start),
     )
     return Model(graph, about, engine)
+
+
+def _gpu_cycles(sizes: object, inputs: int, outputs: int, tile: Tile | None) -> float:
+    """For each output pixel, in tensor-core products. Winograd's stages pass through memory."""
+    if tile is None:
+        return 9 * inputs * outputs
+    passed_bytes = 2 * (inputs + 4 * outputs)
+    return tile.taps * (inputs * outputs + GPU_PRODUCTS_A_BYTE * passed_bytes) / tile.span**2
 
 
 def _port(port: nodes.Port, has_batch: bool) -> Port:

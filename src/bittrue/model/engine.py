@@ -29,7 +29,7 @@ class Engine:
     def choose(
         cls, backend: str = "cpu", isa: str | None = None, threads: int | None = None
     ) -> "Engine":
-        require_choice("backend", backend, ("cpu", "reference"))
+        require_choice("backend", backend, ("cpu", "cuda", "reference"))
         asked, threads = threads, usable_cpus() if threads is None else threads
         valid = isinstance(threads, Integral) and 1 <= threads <= MOST_THREADS
         require(valid, f"threads must be a whole number from 1 to {MOST_THREADS}, not {threads!r}")
@@ -50,6 +50,10 @@ class Engine:
             return self._load_float(part)
         if self.backend == "reference":
             return ReferenceExecutor(part).run
+        if self.backend == "cuda":
+            from bittrue.gpu import GpuExecutor, require_device
+
+            return GpuExecutor(part, require_device()).run
         return CpuExecutor(part, choose_isa(self.isa), self.threads).run
 
     def _load_float(self, segment: FloatSegment) -> Runner:
@@ -78,6 +82,10 @@ def run_segments(graph: Graph, load: Callable[[Graph | FloatSegment], Runner]) -
         return [values[tensor] for tensor in graph.outputs]
 
     def run(batches: Sequence[Array]) -> list[Array]:
+        require(
+            all(isinstance(batch, np.ndarray) for batch in batches),
+            "float operators and traces run on the CPU, so give NumPy arrays, not GPU tensors",
+        )
         results = map(run_sample, graph.split(batches))
         return [np.concatenate(outputs) for outputs in zip(*results, strict=True)]
 

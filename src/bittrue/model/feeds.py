@@ -1,6 +1,7 @@
 """Checking what users feed a model."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,15 +13,22 @@ from bittrue.images import ImageLike, Preprocess
 Shapes = Mapping[str, Sequence[int | None]]  # of one sample, by input
 
 
-def checked_feeds(feeds: Mapping[str, ArrayLike], shapes: Shapes) -> list[Array]:
-    """Each input's batch as float32."""
+DLPACK_CUDA = 2
+
+
+def checked_feeds(feeds: Mapping[str, ArrayLike], shapes: Shapes, gpu: bool = False) -> list[Array]:
+    """Each input's batch as float32. With `gpu`, a tensor that is there already stays as it is."""
     if not isinstance(feeds, Mapping) or feeds.keys() != shapes.keys():
         given = list(feeds) if isinstance(feeds, Mapping) else type(feeds).__name__
         raise Error(f"the model takes a dict with the inputs {list(shapes)}, not {given}")
-    return [_checked(name, feeds[name], shape) for name, shape in shapes.items()]
+    return [_checked(name, feeds[name], shape, gpu) for name, shape in shapes.items()]
 
 
-def _checked(name: str, given: ArrayLike, shape: Sequence[int | None]) -> Array:
+def _checked(name: str, given: Any, shape: Sequence[int | None], gpu: bool = False) -> Any:
+    if type(given) is not np.ndarray and _is_on_gpu(given):
+        require(gpu, f"input {name!r} is on a GPU; load the model with the cuda back end")
+        _require_shape(name, tuple(given.shape), shape)
+        return given
     try:
         array = np.asarray(given)
     except ValueError as error:
@@ -30,14 +38,22 @@ def _checked(name: str, given: ArrayLike, shape: Sequence[int | None]) -> Array:
             f"input {name!r} must hold floats, as the float model takes them, not {array.dtype}; "
             "preprocess it first, or convert it with astype"
         )
-    fits = array.ndim == len(shape) and 0 not in array.shape
-    if not fits or any(n not in (None, m) for n, m in zip(shape[1:], array.shape[1:], strict=True)):
-        wanted = ", ".join(["batch", *(str(size or "any") for size in shape[1:])])
-        raise Error(f"input {name!r} must have shape ({wanted}), not {array.shape}")
+    _require_shape(name, array.shape, shape)
     if array.dtype == np.float32:
         return array
     with np.errstate(over="ignore"):  # an infinity is refused where it is read
         return array.astype(np.float32)
+
+
+def _is_on_gpu(given: Any) -> bool:
+    return hasattr(given, "__dlpack_device__") and given.__dlpack_device__()[0] == DLPACK_CUDA
+
+
+def _require_shape(name: str, given: tuple[int, ...], shape: Sequence[int | None]) -> None:
+    fits = len(given) == len(shape) and 0 not in given
+    if not fits or any(n not in (None, m) for n, m in zip(shape[1:], given[1:], strict=True)):
+        wanted = ", ".join(["batch", *(str(size or "any") for size in shape[1:])])
+        raise Error(f"input {name!r} must have shape ({wanted}), not {given}")
 
 
 def image_feeds(

@@ -80,6 +80,7 @@ class Model:
             f"output {output.name!r} of shape {output.shape} holds no class scores; use run",
         )
         require(isinstance(top, Integral) and top >= 1, f"top must be at least 1, not {top!r}")
+        require(isinstance(outputs[0], np.ndarray), "ranking takes NumPy arrays, not GPU tensors")
         probabilities = scores = outputs[0].reshape(len(outputs[0]), -1)
         if self._softmax is not None:
             (probabilities,) = self._softmax([below_greatest(scores)])
@@ -113,7 +114,7 @@ class Model:
 
     def checked(self, feeds: Feeds) -> list[Array]:
         """The batches that the graph takes."""
-        return checked_feeds(feeds, self._shapes)
+        return checked_feeds(feeds, self._shapes, self.backend == "cuda")
 
     def time_layers(self, feeds: Feeds, repeats: int = 30) -> dict[str, float]:
         """Each layer's median seconds in generated code, on the first sample."""
@@ -158,7 +159,7 @@ def load(
     """Open a saved model.
 
     Args:
-        backend: "cpu" for generated code, or "reference" for NumPy. They give the same bytes.
+        backend: "cpu", "cuda" for an NVIDIA GPU, or "reference" for NumPy. All give the same bytes.
         isa: The instruction set; by default the best that this CPU has.
         threads: By default, the CPUs that this process may use.
     """

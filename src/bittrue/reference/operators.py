@@ -73,13 +73,10 @@ def average_pool(layer: graph.AveragePool, arithmetic: Arithmetic, codes: Array)
     values, spread = centred(layer.input, codes), layer.output.along_channels
     if layer.window is None:
         sums = values.sum(tuple(range(2, codes.ndim)), keepdims=True)
-        counts = np.array([layer.count(codes.shape)])
     else:
         sums = reduce(np.add, window_taps(values, layer.window))
-        counted = window_taps(np.ones(codes.shape[2:], np.int64), layer.window, layer.count_padding)
-        counts = reduce(np.add, counted).clip(1)
     stored = spread(layer.rescale.multiplier), spread(layer.rescale.shift)
-    rounded = arithmetic.scale(sums, *rounding.mean_multiplier(*stored, counts))
+    rounded = arithmetic.scale(sums, *rounding.mean_multiplier(*stored, layer.counts(codes.shape)))
     return settle(layer.output, rounded, layer.clamp, sums)
 
 

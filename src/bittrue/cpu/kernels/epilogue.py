@@ -78,7 +78,9 @@ class Epilogue:
         source: Place = None if self.residual is None else self.residual.at(*corner)
         load = cache(lambda table, dtype, v: per_channel(table, first + v * lanes, lanes, dtype))
         curve = None if self.curve is None else self.curve.prepare(f.isa)
-        together = max((self.curve.together if self.curve else 4) // vectors, 1)  # four registers narrow to one
+        together = max(
+            (self.curve.together if self.curve else 4) // vectors, 1
+        )  # four registers narrow to one
         for start in range(0, len(pixels), together):
             group = pixels[start : start + together]
             slots = [(pixel, v) for pixel in group for v in range(vectors)]

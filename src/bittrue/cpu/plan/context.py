@@ -1,7 +1,6 @@
 """What the planning of every operator shares."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,24 +47,13 @@ class Context:
         self.steps: list[Step] = []
         self.shaped = Constants(SHAPED)
         self.order = {layer: index for index, layer in enumerate(graph.operators)}
-        self.readers: defaultdict[Tensor, list[Operator]] = defaultdict(list)
-        for layer in graph.operators:
-            for tensor in layer.inputs:
-                self.readers[tensor].append(layer)
         self.needed_until: dict[Buffer, int] = {}  # the last layer that reads a tensor in it
         self.fused: dict[Operator, Activation] = {}
 
     def take_activation(self, layer: Operator) -> Activation | None:
-        """The activation that alone reads a layer's output, which its epilogue then runs."""
-        readers = self.readers[layer.output]
-        if (
-            len(readers) != 1
-            or not isinstance(readers[0], Activation)
-            or layer.output in self.graph.outputs
-        ):
-            return None
-        self.fused[layer] = readers[0]
-        return readers[0]
+        if activation := self.graph.sole_activation(layer):
+            self.fused[layer] = activation
+        return activation
 
     def stored_output(self, layer: Operator) -> Tensor:
         return self.fused.get(layer, layer).output
@@ -113,7 +101,7 @@ class Context:
             self.needed_until[whole.origin.buffer] = len(self.order)  # never written over
             return self.maps[tensor]
         created = self.layout.create(tensor, buffer)
-        last = max((self.order[reader] for reader in self.readers[tensor]), default=0)
+        last = max((self.order[reader] for reader in self.graph.readers[tensor]), default=0)
         self.needed_until[created.origin.buffer] = max(
             self.needed_until.get(created.origin.buffer, 0), last
         )

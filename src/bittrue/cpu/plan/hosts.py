@@ -1,10 +1,9 @@
 """The parts of a Concat that are written straight into it, and so need no copy."""
 
-from collections import defaultdict
 from collections.abc import Container
 
 from bittrue import graph as g
-from bittrue.graph import Graph, Operator, Tensor
+from bittrue.graph import Graph, Tensor
 
 # Their kernels take maps whose pixels lie apart.
 COMPUTING = g.Activation | g.Add | g.Concat | g.Multiply | g.Pool
@@ -14,14 +13,10 @@ WRITERS = COMPUTING | g.Linear | g.Interpolate | g.Select
 def find_hosts(graph: Graph, bordered: Container[Tensor]) -> dict[Tensor, tuple[Tensor, int]]:
     """For each such part, the tensor that holds it, and its first channel there."""
     writers = {layer.output: layer for layer in graph.operators}
-    readers: defaultdict[Tensor, list[Operator]] = defaultdict(list)
-    for layer in graph.operators:
-        for tensor in layer.inputs:
-            readers[tensor].append(layer)
 
     def may_move(tensor: Tensor) -> bool:
         suits = isinstance(writers.get(tensor), WRITERS) and tensor not in bordered
-        return suits and all(isinstance(reader, COMPUTING) for reader in readers[tensor])
+        return suits and all(isinstance(reader, COMPUTING) for reader in graph.readers[tensor])
 
     hosts: dict[Tensor, tuple[Tensor, int]] = {}
     for layer in reversed(graph.operators):

@@ -53,7 +53,7 @@ def make_plan(
 ) -> Plan:
     """Inputs and outputs are row-major; with `channels_last`, those of codes are maps."""
     context = Context(source, shapes, isa, threads, constants)
-    ports = {tensor: shapes[tensor] for tensor in source.inputs + source.outputs}
+    ports = {tensor: shapes[tensor] for tensor in source.ports}
     context.dense |= {
         tensor: Address(Buffer(base)) for base, tensor in enumerate(ports, FIRST_PORT)
     }

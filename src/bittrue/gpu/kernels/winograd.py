@@ -1,0 +1,78 @@
+"""Winograd's two transforms. Between them, the taps are the groups of a pointwise convolution."""
+
+import triton.language as tl
+
+from bittrue.gpu.kernels.epilogue import Sink, finish
+from bittrue.gpu.kernels.formulas import clip, shrink
+from bittrue.gpu.kernels.language import Operand, jit
+from bittrue.gpu.kernels.windows import Maps, corners, tap_pixels
+
+
+@jit
+def transform_input(
+    source: "Operand",
+    zero_points: "Operand",
+    matrix: "Operand",  # int32 [position in a tile, tap], the taps padded
+    multipliers: "Operand",  # [tap, channel]
+    target: "Operand",  # [tile, tap, channel]
+    maps: "Maps",  # whose output pixels are tiles
+    STEPS: tl.constexpr,
+    CHANNELS: tl.constexpr,
+    TAPS: tl.constexpr,
+    PADDED_TAPS: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    blocks: tl.constexpr = (CHANNELS + COLUMNS - 1) // COLUMNS
+    tile = (tl.program_id(0) // blocks * ROWS + tl.arange(0, ROWS))[:, None, None]
+    channel = (tl.program_id(0) % blocks * COLUMNS + tl.arange(0, COLUMNS))[None, None, :]
+    tap, inside = (
+        tl.arange(0, PADDED_TAPS)[None, :, None],
+        (tile < maps.pixels) & (channel < CHANNELS),
+    )
+    start, top, left = corners(tile, maps, STEPS)
+    zero = tl.load(zero_points + channel, channel < CHANNELS, 0)
+    transformed = tl.zeros((ROWS, PADDED_TAPS, COLUMNS), tl.int32)
+    for n in range(STEPS.down * STEPS.across):
+        under, found = tap_pixels(
+            start, top, left, n // STEPS.across, n % STEPS.across, maps, STEPS
+        )
+        codes = tl.load(source + under * CHANNELS + channel, found & inside, 0)
+        transformed += tl.where(found, codes - zero, 0) * tl.load(matrix + n * PADDED_TAPS + tap)
+    place = tap * CHANNELS + channel
+    multiplier = tl.load(multipliers + place, (tap < TAPS) & (channel < CHANNELS), 0)
+    shrunk = clip(shrink(transformed, multiplier), -128, 127).to(tl.int8)
+    tl.store(target + tile.to(tl.int64) * (TAPS * CHANNELS) + place, shrunk, inside & (tap < TAPS))
+
+
+@jit
+def transform_output(
+    sums: "Operand",  # [tile, tap, channel]
+    gains: "Operand",  # [tap, channel]
+    matrix: "Operand",  # int32 [tap, position in a tile], the positions padded
+    bias: "Operand",
+    sink: "Sink",
+    maps: "Maps",  # whose input pixels are the layer's outputs, and whose output pixels are tiles
+    STEPS: tl.constexpr,
+    CHANNELS: tl.constexpr,
+    TAPS: tl.constexpr,
+    POSITIONS: tl.constexpr,
+    CURVE: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    blocks: tl.constexpr = (CHANNELS + COLUMNS - 1) // COLUMNS
+    tile = (tl.program_id(0) // blocks * ROWS + tl.arange(0, ROWS))[:, None, None]
+    channel = (tl.program_id(0) % blocks * COLUMNS + tl.arange(0, COLUMNS))[None, None, :]
+    n, inside = tl.arange(0, POSITIONS)[None, :, None], (tile < maps.pixels) & (channel < CHANNELS)
+    total = tl.zeros((ROWS, POSITIONS, COLUMNS), tl.int32)
+    for tap in range(TAPS):
+        place = tap * CHANNELS + channel
+        gained = tl.load(sums + tile.to(tl.int64) * (TAPS * CHANNELS) + place, inside, 0)
+        gained *= tl.load(gains + place, channel < CHANNELS, 0)
+        total += gained * tl.load(matrix + tap * POSITIONS + n)
+    start, top, left = corners(tile, maps, STEPS)
+    pixel, found = tap_pixels(start, top, left, n // STEPS.across, n % STEPS.across, maps, STEPS)
+    inside = inside & found & (n < STEPS.down * STEPS.across)
+    biased = tl.load(bias + channel, channel < CHANNELS, 0) + total
+    finish(biased, sink, pixel, channel, inside, 0, CHANNELS, CURVE)

@@ -1,0 +1,45 @@
+"""Each operator's launches at one shape."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bittrue import graph as g
+from bittrue.gpu.plan import elementwise, movement, windows
+from bittrue.gpu.plan.context import Context
+
+PLANNERS: dict[type[g.Operator], Callable[[Context, Any], None]] = {
+    g.Add: elementwise.add,
+    g.AveragePool: windows.average_pool,
+    g.Concat: movement.move,
+    g.Constant: movement.move,
+    g.Convolution: windows.convolution,
+    g.DepthToSpace: movement.move,
+    g.Dequantize: movement.dequantize,
+    g.Gate: elementwise.activation,
+    g.Interpolate: elementwise.interpolate,
+    g.MaxPool: windows.max_pool,
+    g.Multiply: elementwise.multiply,
+    g.Quantize: movement.quantize,
+    g.Reshape: movement.move,
+    g.Select: movement.move,
+    g.Softmax: elementwise.softmax,
+    g.Table: elementwise.activation,
+    g.Transpose: movement.move,
+    g.Winograd: windows.winograd,
+}
+
+
+def launch_all(context: Context) -> None:
+    """Launch a whole batch's kernels, and free each map after its last reader."""
+    graph = context.graph
+    for tensor in graph.inputs:
+        if tensor.codes is not None:
+            movement.copy_in(context, tensor)
+    for layer in graph.operators:
+        if layer.output not in context.maps:  # else it ran in an earlier layer's epilogue
+            PLANNERS[type(layer)](context, layer)
+        if layer.output in graph.outputs and layer.output.codes is not None:
+            movement.copy_out(context, layer.output, layer.output, context.maps[layer.output])
+        for tensor in layer.inputs:
+            if graph.readers[tensor][-1] is layer:
+                context.maps.pop(tensor, None)

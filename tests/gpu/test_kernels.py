@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from bittrue import graph as g
+from bittrue.gpu import GpuExecutor, require_device, tuning
+from bittrue.reference import ReferenceExecutor
+from tests.cpu.harness import PADDED
+from tests.cpu.test_random_graphs import batch_for
+from tests.every_operator import every_operator
+from tests.random_graphs import Builder, random_graph
+from tests.random_layers import random_mobile_graph
+
+
+def assert_same_bytes(graph, batches):
+    executor, expected = GpuExecutor(graph, require_device()), ReferenceExecutor(graph).run(batches)
+    for _ in range(1 if tuning.is_interpreted() else 2):  # the second replays
+        for tensor, got, wanted in zip(graph.outputs, executor.run(batches), expected, strict=True):
+            assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+            bits = f"uint{8 * got.itemsize}"
+            np.testing.assert_array_equal(got.view(bits), wanted.view(bits), str(tensor))
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_every_operator_gives_the_reference_bytes(seed):
+    graph, codes = every_operator(seed)
+    assert_same_bytes(graph, batch_for(graph, codes.shape, 2))
+
+
+@pytest.mark.parametrize("make", [random_graph, random_mobile_graph])
+@pytest.mark.parametrize("seed", range(24))
+def test_random_graphs_give_the_reference_bytes(seed, make):
+    graph, shape = make(seed)
+    assert_same_bytes(graph, batch_for(graph, shape, 2, seed))
+
+
+@pytest.mark.parametrize("tile", tuning.TILES)
+def test_each_tile_gives_the_same_bytes(tile, monkeypatch):
+    def launch(kernel, grid, arguments, constants):
+        options = tuning.tile_options(*tile) if kernel is tuning.convolve else {}
+        kernel[grid](*arguments, **constants, **options)
+
+    monkeypatch.setattr(GpuExecutor.__init__, "__defaults__", (launch,))
+    b = Builder(0)
+    graph = b.graph(b.convolution(b.input((1, 64, 12, 11), "uint8"), PADDED, 136))
+    assert_same_bytes(graph, batch_for(graph, (1, 64, 12, 11), 1))
+
+
+def test_a_sum_that_fits_only_unshifted_is_wide():
+    """Its zero point of 127 and 128 in turn keeps the real sum within 32 bits."""
+    terms = 132_200
+    zero = np.arange(terms, dtype=np.int32) % 2 + 127
+    source = g.Tensor("x", (1, terms), g.Quantization("uint8", 1, np.ones(terms, "f"), zero))
+    sums = g.Tensor("y", (1, 1), g.Quantization("int32", 1, np.ones(1, "f"), np.int32([0])))
+    layer = g.Convolution(
+        name="dense",
+        inputs=(source,),
+        outputs=(sums,),
+        window=g.Window(),
+        weights=np.full((1, terms), -127, np.int8),
+        bias=np.int32([0]),
+        rescale=g.Rescale(np.int32([2]), np.int32([1])),
+        clamp=g.Clamp(np.int32([-(2**31)]), np.int32([2**31 - 1])),
+    )
+    assert terms * 127 * 128 > 2**31
+    launches = []
+    graph, x = g.Graph((source,), (sums,), (layer,)), np.zeros((1, terms), np.uint8)
+    GpuExecutor(graph, require_device(), lambda *launch: launches.append(launch[3])).run([x])
+    assert [each["WIDE"] for each in launches if "WIDE" in each][:1] == [True]
