@@ -74,7 +74,9 @@ def assembly(module: Module, machine: Machine) -> str:
 
 @cache
 def _jit() -> llvm.LLJIT:
-    return llvm.create_lljit_compiler(_target_machine(Machine.baseline()), suppress_errors=True)
+    # The older linker maps code and constants apart, and aborts if they land gigabytes apart.
+    target = _target_machine(Machine.baseline())
+    return llvm.create_lljit_compiler(target, use_jit_link=True, suppress_errors=True)
 
 
 class Library:
