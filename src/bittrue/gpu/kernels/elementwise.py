@@ -6,7 +6,7 @@ from bittrue.arith import pieces
 from bittrue.gpu.kernels.epilogue import Sink, finish
 from bittrue.gpu.kernels.formulas import blend, shift_half_even
 from bittrue.gpu.kernels.language import Operand, jit
-from bittrue.gpu.kernels.windows import Maps
+from bittrue.gpu.kernels.windows import Maps, own_block
 
 BLEND_BITS = tl.constexpr(pieces.BLEND_BITS)
 
@@ -27,9 +27,8 @@ def combine(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    blocks: tl.constexpr = (CHANNELS + COLUMNS - 1) // COLUMNS
-    pixel = (tl.program_id(0) // blocks * ROWS + tl.arange(0, ROWS))[:, None]
-    channel = (tl.program_id(0) % blocks * COLUMNS + tl.arange(0, COLUMNS))[None, :]
+    down, along = own_block(CHANNELS, ROWS, COLUMNS)
+    pixel, channel = down[:, None], along[None, :]
     inside = (pixel < pixels) & (channel < CHANNELS)
     total = tl.full((ROWS, COLUMNS), 1, tl.int64)
     if bias is not None:
@@ -56,9 +55,8 @@ def interpolate(
     COLUMNS: tl.constexpr,
 ) -> None:
     """Codes are stored less an even number, which moves no tie."""
-    blocks: tl.constexpr = (CHANNELS + COLUMNS - 1) // COLUMNS
-    pixel = (tl.program_id(0) // blocks * ROWS + tl.arange(0, ROWS))[:, None]
-    channel = (tl.program_id(0) % blocks * COLUMNS + tl.arange(0, COLUMNS))[None, :]
+    down, along = own_block(CHANNELS, ROWS, COLUMNS)
+    pixel, channel = down[:, None], along[None, :]
     inside, line = (pixel < maps.pixels) & (channel < CHANNELS), pixel // maps.output_width
     row, column = rows + line % maps.output_height * 3, columns + pixel % maps.output_width * 3
     first = (line // maps.output_height).to(tl.int64) * maps.height

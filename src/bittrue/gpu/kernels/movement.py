@@ -4,6 +4,7 @@ import triton.language as tl
 
 from bittrue.gpu.kernels.formulas import clip
 from bittrue.gpu.kernels.language import Operand, jit
+from bittrue.gpu.kernels.windows import own_block
 
 
 @jit
@@ -45,9 +46,8 @@ def convert(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    blocks: tl.constexpr = (CHANNELS + COLUMNS - 1) // COLUMNS
-    pixel = (tl.program_id(0) // blocks * ROWS + tl.arange(0, ROWS))[:, None]
-    channel = (tl.program_id(0) % blocks * COLUMNS + tl.arange(0, COLUMNS))[None, :]
+    down, along = own_block(CHANNELS, ROWS, COLUMNS)
+    pixel, channel = down[:, None], along[None, :]
     known = channel < CHANNELS
     inside = (pixel < pixels) & known
     address = tl.load(dense) if INDIRECT else dense.to(tl.int64)

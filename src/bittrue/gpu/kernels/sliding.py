@@ -4,7 +4,7 @@ import triton.language as tl
 
 from bittrue.gpu.kernels.epilogue import Sink, finish
 from bittrue.gpu.kernels.language import Operand, jit
-from bittrue.gpu.kernels.windows import Maps, corners, tap_pixels
+from bittrue.gpu.kernels.windows import Maps, corners, own_block, tap_pixels
 
 
 @jit
@@ -26,9 +26,8 @@ def slide(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    blocks: tl.constexpr = (CHANNELS + COLUMNS - 1) // COLUMNS
-    pixel = (tl.program_id(0) // blocks * ROWS + tl.arange(0, ROWS))[:, None, None]
-    channel = (tl.program_id(0) % blocks * COLUMNS + tl.arange(0, COLUMNS))[None, None, :]
+    down, along = own_block(CHANNELS, ROWS, COLUMNS)
+    pixel, channel = down[:, None, None], along[None, None, :]
     known = channel < CHANNELS
     inside = (pixel < maps.pixels) & known
     start, top, left = corners(pixel, maps, STEPS)

@@ -1,4 +1,4 @@
-"""Where a window's taps lie on a map."""
+"""Where a task's block and a window's taps lie on a map."""
 
 from typing import NamedTuple
 
@@ -60,3 +60,13 @@ def tap_pixels(
         row, column = row // STEPS.row_spacing, column // STEPS.column_spacing
     found &= (row < maps.height) & (column < maps.width)
     return start + (row * maps.width + column), found
+
+
+@jit
+def own_block(CHANNELS: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr) -> "Operand":
+    """This task's pixels and channels."""
+    blocks: tl.constexpr = (CHANNELS + COLUMNS - 1) // COLUMNS
+    task = tl.program_id(0)
+    return task // blocks * ROWS + tl.arange(0, ROWS), task % blocks * COLUMNS + tl.arange(
+        0, COLUMNS
+    )

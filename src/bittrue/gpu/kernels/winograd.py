@@ -5,7 +5,7 @@ import triton.language as tl
 from bittrue.gpu.kernels.epilogue import Sink, finish
 from bittrue.gpu.kernels.formulas import clip, shrink
 from bittrue.gpu.kernels.language import Operand, jit
-from bittrue.gpu.kernels.windows import Maps, corners, tap_pixels
+from bittrue.gpu.kernels.windows import Maps, corners, own_block, tap_pixels
 
 
 @jit
@@ -23,9 +23,8 @@ def transform_input(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    blocks: tl.constexpr = (CHANNELS + COLUMNS - 1) // COLUMNS
-    tile = (tl.program_id(0) // blocks * ROWS + tl.arange(0, ROWS))[:, None, None]
-    channel = (tl.program_id(0) % blocks * COLUMNS + tl.arange(0, COLUMNS))[None, None, :]
+    down, along = own_block(CHANNELS, ROWS, COLUMNS)
+    tile, channel = down[:, None, None], along[None, None, :]
     tap, inside = (
         tl.arange(0, PADDED_TAPS)[None, :, None],
         (tile < maps.pixels) & (channel < CHANNELS),
@@ -61,9 +60,8 @@ def transform_output(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    blocks: tl.constexpr = (CHANNELS + COLUMNS - 1) // COLUMNS
-    tile = (tl.program_id(0) // blocks * ROWS + tl.arange(0, ROWS))[:, None, None]
-    channel = (tl.program_id(0) % blocks * COLUMNS + tl.arange(0, COLUMNS))[None, None, :]
+    down, along = own_block(CHANNELS, ROWS, COLUMNS)
+    tile, channel = down[:, None, None], along[None, None, :]
     n, inside = tl.arange(0, POSITIONS)[None, :, None], (tile < maps.pixels) & (channel < CHANNELS)
     total = tl.zeros((ROWS, POSITIONS, COLUMNS), tl.int32)
     for tap in range(TAPS):
