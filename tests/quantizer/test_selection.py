@@ -10,14 +10,14 @@ from tests.quantized import quantized
 LADDERS = {layer: {"F4i": 1.0, "F2": 2.0, "direct": 4.0} for layer in "abc"}
 
 
-def chosen(direct, plain, added):
+def chosen(direct, plain, added, samples=16):
     """The guard's choice where noises add exactly. `direct` and `plain` are in decibels."""
 
     def measure(choice):
         noise = 10 ** (-direct / 10) + sum(added.get(pair, 0) for pair in choice.items())
         return Score({"y": -10 * math.log10(noise)}, None)
 
-    choice = guard(LADDERS, measure, lambda: Score({"y": plain}, None))
+    choice = guard(LADDERS, measure, lambda: Score({"y": plain}, None), samples)
     return [choice.get(layer, "direct") for layer in "abc"]
 
 
@@ -34,6 +34,19 @@ def chosen(direct, plain, added):
 )
 def test_the_guard_steps_down_only_the_noisy_layers(direct, plain, added, expected):
     assert chosen(direct, plain, added) == expected
+
+
+def test_noises_that_more_than_add_up_do_not_cost_every_layer():
+    def measure(choice):
+        used = sum(name != "direct" for name in choice.values())
+        return Score({"y": [45, 40, 35, 20][used]}, None)
+
+    ladders = {layer: {"F2": 1.0, "direct": 2.0} for layer in "abc"}
+    assert "F2" in guard(ladders, measure, lambda: Score({"y": 40}, None), 16).values()
+
+
+def test_few_samples_must_show_more_to_spare():
+    assert chosen(45, 40, {("a", "F4i"): 5e-4}, samples=3) == ["F2", "F4i", "F4i"]
 
 
 @pytest.mark.parametrize("target", ["avx512vnni", "avx2"])

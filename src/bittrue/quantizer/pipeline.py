@@ -88,6 +88,7 @@ def quantize_graph(
             ladders,
             lambda tried: trials.measure(tried, wide),
             lambda: plain.measure({}, frozenset()),
+            len(seen.trials),
         )
     graph, score = build(trials.recipe, choice, wide), trials.measure(choice, wide)
     summary = _summarize(graph, trials.recipe, score, wide, shop.target)

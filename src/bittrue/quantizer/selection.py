@@ -14,7 +14,8 @@ Ladder = dict[str, float]  # a layer's algorithms with their cycles, from the fa
 
 AUTO_TILES = ("F2", "F4i")  # from the more accurate
 WORTHWHILE = 0.93  # a noisier algorithm must take less than this share of the cycles
-AMPLE_DECIBELS = 32  # 30 on images at large, whose rare extremes the held-out samples lack
+AMPLE_DECIBELS = 30
+UNSEEN_DECIBELS = 8  # over the root of the held-out samples, which lack the rare images that clip
 ALLOWED_LOSS = 6
 MARGIN = 0.75  # decibels; the held-out samples are few
 
@@ -51,15 +52,18 @@ def fastest(ladders: dict[Conv, Ladder]) -> Choice:
 
 
 def guard(
-    ladders: dict[Conv, Ladder], measure: Callable[[Choice], Score], plain: Callable[[], Score]
+    ladders: dict[Conv, Ladder],
+    measure: Callable[[Choice], Score],
+    plain: Callable[[], Score],
+    samples: int,
 ) -> Choice:
     """Step layers down, those with the most noise for their saving first, until the floor holds."""
     choice = fastest(ladders)
-    score = measure(choice)
-    if not ladders or score.worst >= AMPLE_DECIBELS:
+    score, ample = measure(choice), AMPLE_DECIBELS + UNSEEN_DECIBELS / samples**0.5
+    if not ladders or score.worst >= ample:
         return choice
     direct = measure({})
-    floor = min(AMPLE_DECIBELS, max(direct.worst - ALLOWED_LOSS, plain().worst + MARGIN))
+    floor = min(ample, max(direct.worst - ALLOWED_LOSS, plain().worst + MARGIN))
     allowed, noise, added = 10 ** (-floor / 10), score.noise, dict[tuple[Conv, str], float]()
     if allowed <= direct.noise:
         return {}
@@ -74,6 +78,7 @@ def guard(
     def relief(layer: Conv, name: str) -> float:
         return noise_of(layer, choice[layer]) - noise_of(layer, name)
 
+    measured = noise
     while noise > allowed:
         steps = [
             (relief(layer, name) / (cycles - ladder[choice[layer]]), layer, name)
@@ -84,8 +89,10 @@ def guard(
         if not steps:
             break
         _, layer, name = max(steps, key=lambda step: step[0])
-        noise -= relief(layer, name)
+        # In proportion, so that it reaches the direct model's whether or not the parts add up.
+        share = relief(layer, name) / sum(noise_of(*pair) for pair in choice.items())
+        noise -= share * (noise - direct.noise)
         choice[layer] = name
-        if noise <= allowed:  # noises only roughly add, so see for real
-            noise = measure(choice).noise
+        if noise <= max(allowed, measured / 2):  # noises only roughly add, so see for real
+            noise = measured = measure(choice).noise
     return choice

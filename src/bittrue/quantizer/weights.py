@@ -28,7 +28,8 @@ from bittrue.quantizer.options import Options
 from bittrue.quantizer.scales import SMALLEST_SCALE, reach
 from bittrue.quantizer.statistics import TileStatistics, WindowStatistics, from_groups, in_groups
 
-TILE_REACH = 0.85  # a tile's rounding noise is amplified, so it pays to leave it less headroom
+# A tile's rounding noise is amplified, so with enough samples it pays to leave it less headroom.
+TILE_SAMPLES, TILE_REACHES = (16, 64), (1, 0.85)
 OUTPUT_CHUNK = 1 << 24  # weights at a time, to bound memory
 
 
@@ -103,7 +104,8 @@ class WinogradWeights:
         self._tile, self._seen, self._options = seen.tile, seen, options
         self._per_tap = options.winograd_scales == "tap"
         # Rare peaks may be clipped, but never those that most samples reach.
-        limits = np.maximum(reach(seen.peaks) * TILE_REACH, seen.peaks.mean)
+        share = np.interp(seen.peaks.samples, TILE_SAMPLES, TILE_REACHES)
+        limits = np.maximum(reach(seen.peaks) * share, seen.peaks.mean)
         if seen.histogram and options.tile_strategy:
             limits[:] = seen.histogram.limits(options.tile_strategy, self._per_tap)[:, None]
         wanted = np.maximum(limits / 127, SMALLEST_SCALE)
