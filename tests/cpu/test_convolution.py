@@ -3,6 +3,9 @@ import pytest
 
 from bittrue import graph as g
 from bittrue.arith import TILES
+from bittrue.cpu import ISAS
+from bittrue.cpu.plan.memory import Constants, allocate
+from bittrue.cpu.plan.steps import make_plan
 from tests.cpu.harness import PADDED, assert_same_bytes, kernels_of
 from tests.random_graphs import Builder
 
@@ -83,3 +86,11 @@ def test_16_bit_inputs_are_words_while_their_sums_fit_32_bits(channels, kernel):
     output = b.convolution(b.input(shape, "uint16"), PADDED, 19)
     assert kernels_of(b.graph(output), shape)[2] == kernel
     check(b, output)
+
+
+def test_taps_that_meet_only_padding_are_not_stored():
+    b, shape, constants = Builder(0), (1, 64, 1, 2), Constants()
+    graph = b.graph(b.convolution(b.input(shape, "uint8"), PADDED, 64, "uint8"))
+    make_plan(graph, graph.bind([shape]), ISAS["avx512vnni"], 1, constants)
+    assert constants.gather(allocate).size < 4 * 64 * 64
+    check(b, *graph.outputs)

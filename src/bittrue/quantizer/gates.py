@@ -70,12 +70,12 @@ def fit_gate(
     inputs = _points(ends[:, :1], ends[:, 1:], POINTS)
     codes = np.rint(inputs / scale[:, None]).clip(*WORD).astype(np.int64)
     given = codes * factors[pieces.gate_place(codes, shrink[:, None], width_bits, first)]
-    errors = _in_range(output, given / 2 ** shift[:, None]) - _in_range(
-        output, curve(inputs) / output.scale[:, None]
-    )
+    wanted = curve(inputs) / output.scale[:, None]
+    errors = _in_range(output, given / 2 ** shift[:, None]) - _in_range(output, wanted)
     if output.dtype == "uint16":
-        errors /= np.maximum(np.ptp(curve(inputs), axis=1) / output.scale / WIDE_STEPS, 1)[:, None]
-    if np.abs(factors).max() > WORD[1] or np.sqrt(np.square(errors).mean()) > WORST_ERROR:
+        errors /= np.maximum(np.ptp(wanted, axis=1) / WIDE_STEPS, 1)[:, None]
+    squares = np.square(errors).mean(1)
+    if np.abs(factors).max() > WORD[1] or squares.mean() > WORST_ERROR**2 or squares.max() > 1:
         return None
     fields |= {"shrink": shrink, "shift": shift.astype(np.int32)}
     return GateFit(scale, output, fields | {"width_bits": width_bits, "first": first})

@@ -39,10 +39,8 @@ LOOK_UP = Instruction({128: "llvm.aarch64.neon.tbl4.v16i8"}, ("int8",) * 5, "int
 
 def _by_register(function: Callable[..., Value], *operands: Value) -> Value:
     count = (operands[0].view("int8").lanes or 0) // REGISTER_BYTES
-    parts = [[(o, (o.lanes or 0) // count) for o in operands] for _ in range(count)]
-    return join(
-        [function(*(o.part(n * size, size) for o, size in part)) for n, part in enumerate(parts)]
-    )
+    sized = [(each, (each.lanes or 0) // count) for each in operands]
+    return join([function(*(o.part(n * size, size) for o, size in sized)) for n in range(count)])
 
 
 class Neon(Isa):

@@ -86,8 +86,28 @@ def plan_convolution(context: Context, layer: Convolution) -> None:
         epilogue=plan_epilogue(context, layer, pack.accumulator(layer)),
         planned=planned_sizes(layer),
     )
-    for part in [whole] if window.spacing is None else _phases(whole, stored):
+    for part in [_trimmed(whole)] if window.spacing is None else _phases(whole, stored):
         (_plan_depthwise if is_depthwise else _plan_direct)(context, part)
+
+
+def _trimmed(whole: Filter) -> Filter:
+    """Without the outer taps that meet nothing but padding, as on a map of one pixel."""
+    if is_free(whole.layer):
+        return whole
+    pads, kept = whole.layer.window.planar().padding(whole.source.sizes), []
+    for axis, size in enumerate(whole.source.sizes):
+        start, step = -pads[axis][0], whole.dilations[axis]
+        reach = (whole.planned[axis] - 1) * whole.strides[axis]
+        taps = [
+            k for k in range(whole.weights.shape[2 + axis]) if -reach <= start + k * step < size
+        ]
+        kept.append(slice(taps[0], taps[-1] + 1) if taps else slice(0, 1))
+    corner = whole.source.at(
+        *(part.start * step for part, step in zip(kept, whole.dilations, strict=True))
+    )
+    return replace(
+        whole, weights=whole.weights[:, :, *kept], source=replace(whole.source, origin=corner)
+    )
 
 
 def _phases(whole: Filter, stored: Map) -> Iterator[Filter]:
