@@ -1,8 +1,9 @@
 """An activation: its shape, and what its codes mean."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -11,12 +12,22 @@ from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
 from bittrue.errors import require
 
+T = TypeVar("T")
 Shape = tuple[int, ...]
 FreeShape = tuple[int | None, ...]  # None is a size that is bound when the model runs
 CodeType = Literal["uint8", "uint16", "int32"]
 
 LARGEST_RANK = 8
 LARGEST_TENSOR = 2**30  # elements in one sample
+
+
+def planar(sizes: Shape) -> Shape:
+    """Sizes as (height, width): the last is the width, and all before it make the height."""
+    return math.prod(sizes[:-1]), math.prod(sizes[-1:])
+
+
+def without(items: Sequence[T], axis: int) -> tuple[T, ...]:
+    return (*items[:axis], *items[axis + 1 :])
 
 
 def holds_class_scores(shape: Sequence[int | None]) -> bool:

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from bittrue.arith.lanes import Array
 from bittrue.errors import require
 from bittrue.graph import Dequantize, Graph, Quantize, Tensor
+from bittrue.graph.tensor import without
 
 
 @dataclass(frozen=True)
@@ -49,4 +48,4 @@ def stored_shape(tensor: Tensor, shape: tuple[int, ...]) -> tuple[int, ...]:
     """Codes have their channels innermost, as an image's pixels do."""
     if tensor.codes is None:
         return shape
-    return (*np.delete(shape, tensor.axis).tolist(), tensor.channels)
+    return (*without(shape, tensor.axis), tensor.channels)

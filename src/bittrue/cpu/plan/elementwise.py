@@ -7,15 +7,16 @@ import numpy as np
 from bittrue.cpu.kernels import elementwise
 from bittrue.cpu.kernels.epilogue import Epilogue
 from bittrue.cpu.kernels.kernel import Map
+from bittrue.cpu.plan import pack
 from bittrue.cpu.plan.context import Context, allow_overread
 from bittrue.cpu.plan.epilogue import plan_epilogue
 from bittrue.cpu.plan.gather import expand
-from bittrue.cpu.plan.layout import without
 from bittrue.graph import Activation, Add, Multiply, Operator, Tensor
+from bittrue.graph.tensor import without
 
 
 def plan_add(context: Context, layer: Add) -> None:
-    accumulator = "int32" if layer.sums.bits <= 32 else "int64"
+    accumulator = pack.accumulator(layer)
     zeros = np.array([_zero_points(layer, tensor) for tensor in layer.inputs], np.int64)
     bias = (layer.bias - (zeros * layer.multipliers).sum(0)).astype(accumulator)
     sources, epilogue = _operands(context, layer, accumulator)
@@ -29,7 +30,7 @@ def plan_add(context: Context, layer: Add) -> None:
 
 
 def plan_product(context: Context, layer: Multiply | Activation) -> None:
-    accumulator = "int32" if layer.sums.bits <= 32 else "int64"
+    accumulator = pack.accumulator(layer)
     sources, epilogue = _operands(context, layer, accumulator)
     zeros = (
         context.table(layer, f"zero point {n}", _zero_points(layer, t))

@@ -10,10 +10,11 @@ from bittrue.arith.lanes import Array
 from bittrue.cpu.kernels import gather
 from bittrue.cpu.kernels.kernel import Address, Buffer, Map
 from bittrue.cpu.plan.context import Context, allow_overread
-from bittrue.cpu.plan.layout import map_strides, planar, without
+from bittrue.cpu.plan.layout import map_strides
 from bittrue.cpu.plan.memory import ARENA
 from bittrue.graph import DepthToSpace, Interpolate, Operator, Select, Tensor, Transpose
 from bittrue.graph.indexing import FILL, Padding
+from bittrue.graph.tensor import planar, without
 
 
 def plan_select(context: Context, layer: Select) -> None:

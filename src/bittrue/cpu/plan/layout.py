@@ -1,8 +1,7 @@
 """Where each tensor lies: channels innermost, inside a border if a convolution pads it."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from bittrue.cpu.plan.hosts import find_hosts
 from bittrue.cpu.plan.memory import ARENA
 from bittrue.graph import Graph, Linear, Shape, Tensor, Winograd
 from bittrue.graph.taps import tile_window
-
-T = TypeVar("T")
+from bittrue.graph.tensor import planar, without
 
 
 class Border(NamedTuple):
@@ -23,15 +21,6 @@ class Border(NamedTuple):
 
     def __or__(self, other: "Border") -> "Border":
         return Border(*map(max, self, other))
-
-
-def planar(sizes: Shape) -> Shape:
-    """Sizes as (height, width): the last is the width, and all before it make the height."""
-    return math.prod(sizes[:-1]), math.prod(sizes[-1:])
-
-
-def without(items: Sequence[T], axis: int) -> tuple[T, ...]:
-    return (*items[:axis], *items[axis + 1 :])
 
 
 def window_border(layer: Linear, shape: Shape) -> Border:

@@ -9,10 +9,10 @@ from bittrue import graph
 from bittrue.cpu.kernels import conversion, pooling, softmax
 from bittrue.cpu.kernels.kernel import Address, Buffer, Map
 from bittrue.cpu.plan.context import Context, allow_overread
-from bittrue.cpu.plan.layout import planar, without
 from bittrue.cpu.plan.memory import FAULTS
 from bittrue.cpu.plan.movement import copy
 from bittrue.graph import Tensor
+from bittrue.graph.tensor import planar, without
 
 UNROLLED_TAPS = 25
 

@@ -12,7 +12,7 @@ from bittrue.cpu.kernels.depthwise import Patch
 from bittrue.cpu.kernels.direct import Runs
 from bittrue.cpu.kernels.kernel import Map
 from bittrue.cpu.kernels.product import LINE
-from bittrue.graph import Linear, Winograd
+from bittrue.graph import Activation, Add, Linear, Multiply, Winograd
 from bittrue.graph.linear import grouped_range
 
 
@@ -99,7 +99,7 @@ def sparse_weights(weights: Array) -> Array:
     return packed
 
 
-def accumulator(layer: Linear) -> str:
+def accumulator(layer: Linear | Add | Multiply | Activation) -> str:
     return "int32" if layer.sums.bits <= 32 else "int64"
 
 

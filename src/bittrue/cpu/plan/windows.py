@@ -5,8 +5,9 @@ from dataclasses import replace
 from bittrue.cpu.kernels.kernel import Map
 from bittrue.cpu.plan import tiling
 from bittrue.cpu.plan.context import Context
-from bittrue.cpu.plan.layout import planar, window_border
+from bittrue.cpu.plan.layout import window_border
 from bittrue.graph import Linear
+from bittrue.graph.tensor import planar
 
 
 def planned_sizes(layer: Linear) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ import triton
 from bittrue.arith.lanes import Array
 from bittrue.errors import require
 from bittrue.graph import Graph, Shape, Tensor
+from bittrue.graph.tensor import planar, without
 
 Buffer: TypeAlias = Any  # a torch.Tensor
 Launcher = Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], None]  # kernel, grid, arguments
@@ -60,8 +61,8 @@ class Context:
 
     def sizes(self, tensor: Tensor) -> tuple[int, int]:
         """The height and width of one sample's map."""
-        others = np.delete(self.shapes[tensor], tensor.axis).tolist()
-        return math.prod(others[:-1]), math.prod(others[-1:])
+        height, width = planar(without(self.shapes[tensor], tensor.axis))
+        return height, width
 
     def pixels(self, tensor: Tensor) -> int:
         count = self.samples * math.prod(self.sizes(tensor))

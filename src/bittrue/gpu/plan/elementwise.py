@@ -14,6 +14,7 @@ from bittrue.gpu.kernels.windows import Maps
 from bittrue.gpu.plan.context import Context, stored_zero
 from bittrue.gpu.plan.epilogue import plan_sink
 from bittrue.gpu.plan.movement import copy_out
+from bittrue.graph.tensor import without
 
 BLOCK_VALUES = 1024
 
@@ -48,8 +49,7 @@ def _combine(
 ) -> None:
     def places() -> tuple[Array, Array]:
         full, *shapes = (
-            np.delete(context.shapes[tensor], tensor.axis)
-            for tensor in (layer.output, *layer.inputs)
+            without(context.shapes[tensor], tensor.axis) for tensor in (layer.output, *layer.inputs)
         )
         pixels = [np.arange(math.prod(shape), dtype=np.int32).reshape(shape) for shape in shapes]
         return np.stack([np.broadcast_to(p, full) for p in pixels]), np.array(

@@ -11,6 +11,7 @@ from bittrue import graph as g
 from bittrue.arith.lanes import Array
 from bittrue.gpu.kernels import movement
 from bittrue.gpu.plan.context import STORED_TYPES, Buffer, Context, excess
+from bittrue.graph.tensor import without
 from bittrue.reference.arithmetic import STORED
 from bittrue.reference.executor import EVALUATORS
 
@@ -44,7 +45,7 @@ def _moves(context: Context, layer: g.Operator) -> tuple[Any, ...] | None:
     numbers = []
     for number, tensor in enumerate(layer.inputs, 1):
         shape, axis = context.shapes[tensor], tensor.axis if tensor.codes else 0
-        stored = np.arange(math.prod(shape)).reshape(*np.delete(shape, axis), -1)
+        stored = np.arange(math.prod(shape)).reshape(*without(shape, axis), -1)
         numbers.append(np.moveaxis(stored, -1, axis) + number * SOURCE_STEP)
     moved = EVALUATORS[type(layer)](layer, STORED, *numbers).output.astype(np.int64)
     moved = np.moveaxis(moved, layer.output.axis, -1).ravel()
