@@ -1,11 +1,7 @@
-import json
 import os
 import pickle
 import zipfile
-from functools import reduce
-from operator import getitem
 
-import msgspec
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -17,7 +13,8 @@ from bittrue.reference import ReferenceExecutor
 from tests.graph.layers import alone, average_pool, codes, convolution, layer, window
 from tests.onnx_models import small_resnet
 from tests.random_graphs import random_graph, random_input
-from tests.random_layers import WideBuilder, random_mobile_graph
+from tests.random_layers import random_mobile_graph
+from tests.reliability import mutations
 
 SMALL = alone(convolution(codes((1, 2, 3)), [[[1], [-2]]]))
 ABOUT = {"classes": ["cat", "Käfer 猫", 'a "quote"'], "crop": 224, "mean": [0.485], "none": None}
@@ -37,13 +34,9 @@ def assert_refused(path, message=None):
 
 
 def rewrite(path, change):
-    """Change the header or the arrays, as another writer might, with a checksum to match."""
-    with safetensors.safe_open(path, "numpy") as file:
-        header = json.loads(file.metadata()[storage.KEY]) | {"checksum": storage.NO_CHECKSUM}
-    arrays = safetensors.numpy.load(path.read_bytes())
+    header, arrays = mutations.read(path)
     change(header, arrays)
-    header["checksum"] = storage.checksum(json.dumps(header), arrays)
-    path.write_bytes(safetensors.numpy.save(arrays, {storage.KEY: json.dumps(header)}))
+    mutations.write(path, header, arrays)
 
 
 @pytest.mark.parametrize("make", [random_graph, random_mobile_graph])
@@ -170,39 +163,23 @@ def test_loading_checks_fixed_shapes(path):
     assert_refused(path, r"'y' needs shape \(1, 1, 4\), not \(1, 1, 3\)")
 
 
-def places(value, way=()):
-    """The way to each value inside JSON."""
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield (*way, key)
-            yield from places(value[key], (*way, key))
+def test_a_file_past_the_size_limit_is_refused_unread(path):
+    os.truncate(path, 2**34 + 1)
+    assert_refused(path, "17,179,869,185 bytes, past the limit of 16 GiB")
 
 
-MAKERS = "grouped", "table", "multiply", "broadcast_sum", "select", "interpolate", "transpose"
+def test_shared_weights_count_for_each_layer(path):
+    def share(header, arrays):
+        arrays[header["operators"][0]["weights"]] = np.zeros(2**22, np.int8)
+        header["operators"] *= 2**12 + 1
+
+    rewrite(path, share)
+    assert_refused(path, "past the limit of 16 GiB")
 
 
-@pytest.mark.parametrize("maker", [*MAKERS, "concat", "depth_to_space"])
-def test_any_wrong_field_is_refused_or_leaves_a_graph_that_runs(maker, path):
-    b = WideBuilder(1)
-    graph = b.graph(getattr(b, maker)(b.input((1, 2, 3, 2), "uint8")))
-    storage.save(path, graph, {})
-    text, arrays = storage._read(path)
-    header = msgspec.json.decode(text, type=storage._Header)
-    sample, refused = [b.values[graph.inputs[0]]], 0
-    records = header.tensors + header.operators
-    for *way, key in [way for way in places(records) if len(way) > 1]:
-        holder = reduce(getitem, way, records)
-        original = holder[key]
-        for holder[key] in None, -1, 0, 1, 2, 10**400, 1e308, [], "0", "t0":
-            try:
-                loaded = storage._build(header, arrays)
-                outputs = ReferenceExecutor(loaded).run(sample)
-            except (Error, msgspec.ValidationError):
-                refused += 1
-                continue
-            assert all(t.admits(y.shape) for t, y in zip(loaded.outputs, outputs, strict=True))
-        holder[key] = original
-    assert refused
+def test_too_many_layers_are_refused_before_any_is_checked(path):
+    rewrite(path, lambda header, _: header.update(operators=[{}] * 65_537))
+    assert_refused(path, "65,537 nodes, past the limit of 65,536")
 
 
 def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):

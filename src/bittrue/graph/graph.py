@@ -12,6 +12,7 @@ from bittrue.arith.lanes import Array
 from bittrue.errors import Error, require
 from bittrue.graph.foreign import FloatSegment
 from bittrue.graph.gate import Gate
+from bittrue.graph.limits import require_node_count
 from bittrue.graph.linear import Linear
 from bittrue.graph.operator import Operator
 from bittrue.graph.pooling import Pool
@@ -31,6 +32,7 @@ class Graph:
 
     def __post_init__(self) -> None:
         require(self.inputs and self.outputs, "a graph needs an input and an output")
+        require_node_count(len(self.operators))
         known = set(self.inputs)
         for operator in self.operators:
             for tensor in operator.inputs:

@@ -15,6 +15,7 @@ from bittrue.errors import Error, require
 from bittrue.files import PathLike, replacing
 from bittrue.graph import OPERATORS
 from bittrue.graph.graph import Graph
+from bittrue.graph.limits import require_model_size, require_node_count
 from bittrue.graph.tensor import FreeShape, Quantization, Tensor
 
 KEY = "bittrue"
@@ -71,6 +72,7 @@ def save(path: PathLike, graph: Graph, about: dict[str, Any]) -> None:
     )
     header.checksum = checksum(msgspec.json.encode(header).decode(), arrays)
     content = safetensors.numpy.save(arrays, {KEY: msgspec.json.encode(header).decode()})
+    require_model_size(len(content))
     with replacing(path) as temporary:
         temporary.write_bytes(content)
 
@@ -114,6 +116,7 @@ def _read(path: Path) -> tuple[str, dict[str, Array]]:
             "it is a zip or PyTorch file; export to ONNX, then quantize that",
         )
         require(start[8:9] == b"{", "it is no model file; make one from ONNX with bittrue quantize")
+        require_model_size(path.stat().st_size)
         with safetensors.safe_open(path, "numpy") as file:
             text = (file.metadata() or {}).get(KEY)
             require(text, "it holds tensors but no graph; make one with bittrue quantize")
@@ -126,6 +129,10 @@ def _read(path: Path) -> tuple[str, dict[str, Array]]:
 
 
 def _build(header: _Header, arrays: dict[str, Array]) -> Graph:
+    require_node_count(len(header.operators))
+    # Layers may share stored weights, but each checks and packs its own copy.
+    weights = (arrays.get(str(fields.get("weights"))) for fields in header.operators)
+    require_model_size(sum(array.nbytes for array in weights if array is not None))
     tensors: dict[str, Tensor] = {}
 
     def resolve(kind: type, name: object) -> Any:
