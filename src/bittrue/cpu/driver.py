@@ -8,12 +8,11 @@ import ctypes
 from enum import IntEnum
 from functools import cache
 
-from llvmlite import ir
-
 from bittrue.cpu.cache import cached_object
 from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
 from bittrue.cpu.llvm.compiler import Library, Machine
 from bittrue.cpu.llvm.processor import default_rounding, pause
+from bittrue.cpu.llvm.text import type_of
 from bittrue.cpu.llvm.values import call
 
 IDLE, OFFERED, TAKEN = range(3)
@@ -61,14 +60,6 @@ def _mailbox(job: Pointer, thread: Index) -> Pointer:
     return _word(_word(job, Job.MAILBOXES).follow(), thread * MAILBOX_WORDS)
 
 
-def _observe(f: Function, word: Pointer) -> Value:
-    return Value(f.builder, f.builder.load_atomic(word.raw, "acquire", 8, typ=ir.IntType(64)))
-
-
-def _publish(f: Function, word: Pointer, number: int) -> None:
-    f.builder.atomic_rmw("xchg", word.raw, f.constant(number).raw, "release")
-
-
 def _count(counter: Pointer) -> Value:
     before = counter.load("int64")
     counter.store(before + 1)
@@ -77,8 +68,7 @@ def _count(counter: Pointer) -> Value:
 
 class _Driver:
     def __init__(self, machine: Machine) -> None:
-        self.module = Module()
-        self.module.triple = machine.triple
+        self.module = Module(machine.triple)
         self.yielder = "SwitchToThread" if "windows" in machine.triple else "sched_yield"
         self.take = self._take()
         self.dispatch = self._dispatch()
@@ -90,21 +80,19 @@ class _Driver:
         """Now and then, offer the core: the thread that this one waits for may have none."""
         pause(f)
         for _ in f.when((spins % SPINS_A_YIELD).compare("==", SPINS_A_YIELD - 1)):
-            call(f.builder, self.yielder, ir.IntType(32))
+            call(f.builder, self.yielder, type_of("int32"))
 
     def _take(self) -> Function:
         """take(mailbox, thread): run the offer there, unless another has taken it."""
         with Function(self.module, "take", pointers=1, integers=1) as f:
             (mailbox,), (thread,) = f.pointers, f.integers
-            for _ in f.when(_observe(f, mailbox).compare("==", OFFERED)):
-                states = (f.constant(state).raw for state in (OFFERED, TAKEN))
-                swap = f.builder.cmpxchg(mailbox.raw, *states, "acquire")
-                for _ in f.when(Value(f.builder, f.builder.extract_value(swap, 1))):
+            for _ in f.when(mailbox.observe().compare("==", OFFERED)):
+                for _ in f.when(mailbox.claim(OFFERED, TAKEN)):
                     kernel, *pointers = (
                         _word(mailbox, field).follow() for field in range(Mail.KERNEL, Mail.THREADS)
                     )
                     f.call(kernel, [*pointers, thread, _read(mailbox, Mail.THREADS)])
-                    _publish(f, mailbox, IDLE)
+                    mailbox.publish(IDLE)
         return f
 
     def _dispatch(self) -> Function:
@@ -119,7 +107,7 @@ class _Driver:
                 offer: list[Pointer | Value] = [kernel, arguments, bases, theirs, threads]
                 for field, value in enumerate(offer, Mail.KERNEL):
                     _word(mailbox, field).store(value)
-                _publish(f, mailbox, OFFERED)
+                mailbox.publish(OFFERED)
             f.call(kernel, [arguments, bases, scratch, 0, threads])
             for thread in f.loop(threads, start=1):
                 f.call(self.take, [_mailbox(job, thread), thread])
@@ -127,7 +115,7 @@ class _Driver:
             spins.store(f.constant(0))
             for thread in f.loop(threads, start=1):
                 for _ in f.repeat(state):
-                    state.store(_observe(f, _mailbox(job, thread)))
+                    state.store(_mailbox(job, thread).observe())
                     for _ in f.when(state.load("int64") > IDLE):
                         self._pause(f, _count(spins))
         return f
@@ -158,10 +146,7 @@ class _Driver:
         with Function(self.module, "samples", pointers=3, integers=2) as f:
             job, thread, left = f.pointers[0], f.integers[0], f.local(8)
             for _ in f.repeat(left):
-                counter = _word(job, Job.NEXT_SAMPLE).raw
-                index = Value(
-                    f.builder, f.builder.atomic_rmw("add", counter, f.constant(1).raw, "monotonic")
-                )
+                index = _word(job, Job.NEXT_SAMPLE).draw_number()
                 left.store(_read(job, Job.SAMPLE_STOP) - index)
                 for _ in f.when(left.load("int64") > 0):
                     f.call(self.sample, [job, index, thread, 1])
@@ -178,15 +163,14 @@ class _Driver:
             for _ in default_rounding(f):
                 self._mark_in_use(f, job, threads, 1)
                 for _ in f.when(whole > 0):
-                    kernel = Pointer(f.builder, f.builder.bitcast(samples.raw, job.raw.type))
-                    f.call(self.dispatch, [job, kernel, job, job, job, threads])
+                    f.call(self.dispatch, [job, samples.address, job, job, job, threads])
                 for index in f.loop(count, start=whole):
                     f.call(self.sample, [job, index, 0, threads])
                 self._mark_in_use(f, job, threads, 0)
 
     def _mark_in_use(self, f: Function, job: Pointer, threads: Value, mark: int) -> None:
         for thread in f.loop(threads, start=1):
-            _publish(f, _word(_mailbox(job, thread), Mail.IN_USE), mark)
+            _word(_mailbox(job, thread), Mail.IN_USE).publish(mark)
 
     def _serve(self) -> None:
         """serve(mailbox, thread): take offers, and return once there has been none for a while."""
@@ -199,7 +183,7 @@ class _Driver:
                 for _ in f.repeat(patience):
                     f.call(self.take, [mailbox, thread])
                     self._pause(f, _count(spins))
-                    in_use = _observe(f, _word(mailbox, Mail.IN_USE)) > 0
+                    in_use = _word(mailbox, Mail.IN_USE).observe() > 0
                     patience.store(in_use.select(f.constant(SPINS), patience.load("int64") - 1))
 
 

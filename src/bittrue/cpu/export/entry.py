@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from llvmlite import ir
 
 from bittrue.arith.lanes import Array
 from bittrue.cpu.export.targets import Target
@@ -11,7 +10,6 @@ from bittrue.cpu.kernels.kernel import Kernel, argument_table, emit_kernel
 from bittrue.cpu.llvm import Function, Module, Pointer
 from bittrue.cpu.llvm.division import define_division
 from bittrue.cpu.llvm.processor import default_rounding
-from bittrue.cpu.llvm.values import BYTE, POINTER
 from bittrue.cpu.plan.memory import ARENA, CONSTANTS, FIRST_PORT, SHAPED, allocate
 from bittrue.cpu.plan.steps import Plan
 from bittrue.graph import Tensor
@@ -21,8 +19,7 @@ def emit_entry(
     name: str, plan: Plan, constants: Array, ports: Sequence[Tensor], target: Target
 ) -> Module:
     """`name(*ports, workspace)`. The workspace is the scratch memory, then the arena."""
-    module = Module()
-    module.triple = target.triple
+    module = Module(target.triple)
     kernels: dict[Kernel, Function] = {}
     for step in plan.steps:
         if step.template not in kernels:
@@ -51,10 +48,8 @@ def emit_entry(
 
 
 def _constant(f: Function, name: str, content: Array) -> Pointer:
-    kind = ir.ArrayType(BYTE, content.nbytes)
-    variable = ir.GlobalVariable(f.builder.module, kind, name)
-    variable.linkage, variable.global_constant, variable.align = "internal", True, 64
-    # llvmlite's own escaping goes byte by byte.
     escaped = np.ascontiguousarray(content).data.hex("\\")
-    variable.initializer = ir.FormattedConstant(kind, f'c"\\{escaped}"')
-    return Pointer(f.builder, f.builder.bitcast(variable, POINTER))
+    f.builder.module.globals[name] = (
+        f'@{name} = internal constant [{content.nbytes} x i8] c"\\{escaped}", align 64'
+    )
+    return Pointer(f.builder, f"@{name}")

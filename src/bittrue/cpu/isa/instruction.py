@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from llvmlite import ir
-
 from bittrue.arith.winograd import shrink
 from bittrue.cpu.llvm import Value, join
-from bittrue.cpu.llvm.values import call, type_of
+from bittrue.cpu.llvm.function import define_formula
+from bittrue.cpu.llvm.text import Type, type_of
+from bittrue.cpu.llvm.values import call
 
 
 @dataclass(frozen=True)
@@ -19,25 +19,18 @@ class Instruction:
 
     def native(self, *operands: Value) -> Value:
         first = operands[0]
-        bits = 8 * (first.view("int8").lanes or 0)
-        kind = type_of(self.result, bits // type_of(self.result).width)
-        raws = (operand.raw for operand in operands)
-        return Value(first.builder, call(first.builder, self.intrinsics[bits], kind, *raws))
+        return call(first.builder, self.intrinsics[first.bits], self._type(first.bits), *operands)
 
     def called_twin(self, *operands: Value) -> Value:
         """The twin as a function of its module, so that it is compiled once for all its uses."""
-        builder, raws = operands[0].builder, [operand.raw for operand in operands]
-        bits = 8 * (operands[0].view("int8").lanes or 0)
-        name = f"twin.{max(self.intrinsics.values())}.{bits}"
+        builder, bits = operands[0].builder, operands[0].bits
+        name, kind = f"twin.{max(self.intrinsics.values())}.{bits}", self._type(bits)
         if name not in builder.module.globals:
-            kind = type_of(self.result, bits // type_of(self.result).width)
-            signature = ir.FunctionType(kind, [raw.type for raw in raws])
-            function = ir.Function(builder.module, signature, name)
-            function.linkage = "internal"
-            function.attributes.add("nounwind")
-            body = ir.IRBuilder(function.append_basic_block())
-            body.ret(self.twin(*(Value(body, argument) for argument in function.args)).raw)
-        return Value(builder, builder.call(builder.module.globals[name], raws))
+            define_formula(builder.module, name, kind, [o.type for o in operands], self.twin)
+        return call(builder, name, kind, *operands)
+
+    def _type(self, bits: int) -> Type:
+        return type_of(self.result, bits // type_of(self.result).lane_bits)
 
 
 def sum_groups(vector: Value, size: int) -> Value:
@@ -63,7 +56,7 @@ def _pack(narrow: str, low: int, high: int) -> Callable[[Value, Value], Value]:
     """Saturate and narrow two vectors, which alternate in each 128 bits of the result."""
 
     def twin(a: Value, b: Value) -> Value:
-        lanes, group = a.lanes or 0, 64 // type_of(narrow).width
+        lanes, group = a.lanes or 0, 64 // type_of(narrow).lane_bits
         starts = (first + side for first in range(0, lanes, group) for side in (0, lanes))
         order = [start + lane for start in starts for lane in range(group)]
         return join([a, b]).clip(low, high).to(narrow).pick(order)

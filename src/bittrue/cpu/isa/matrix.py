@@ -7,12 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from llvmlite import ir
-
 from bittrue.cpu.isa.base import DEPTH, Isa
 from bittrue.cpu.isa.instruction import DOT_BYTES
-from bittrue.cpu.llvm import Function, Pointer
-from bittrue.cpu.llvm.values import call
+from bittrue.cpu.llvm import Function, Pointer, Value
+from bittrue.cpu.llvm.values import call_void
 
 TILES, ROWS, ROW_BYTES = 8, 16, 64
 FEATURES = ("amx-tile", "amx-int8")
@@ -40,23 +38,23 @@ class NativeTiles:
         f = self._f
         place, layout = f.local(len(CONFIGURATION)), f.constant(0, "int8", len(CONFIGURATION))
         place.store(layout.listing(CONFIGURATION))
-        self._issue("ldtilecfg", (), place.raw)
+        self._issue("ldtilecfg", (), place)
 
     def release(self) -> None:
         self._issue("tilerelease", ())
 
     def load(self, tile: int, source: Pointer, stride: int) -> None:
-        self._issue("tileloadd64", (tile,), source.raw, self._f.constant(stride).raw)
+        self._issue("tileloadd64", (tile,), source, self._f.constant(stride))
 
     def store(self, tile: int, target: Pointer, stride: int) -> None:
-        self._issue("tilestored64", (tile,), target.raw, self._f.constant(stride).raw)
+        self._issue("tilestored64", (tile,), target, self._f.constant(stride))
 
     def multiply(self, sums: int, unsigned: int, signed: int) -> None:
         self._issue("tdpbusd", (sums, unsigned, signed))
 
-    def _issue(self, name: str, tiles: tuple[int, ...], *operands: ir.Value) -> None:
-        numbers = (self._f.constant(tile, "int8").raw for tile in tiles)
-        call(self._f.builder, f"llvm.x86.{name}", ir.VoidType(), *numbers, *operands)
+    def _issue(self, name: str, tiles: tuple[int, ...], *operands: Pointer | Value) -> None:
+        numbers = (self._f.constant(tile, "int8") for tile in tiles)
+        call_void(self._f.builder, f"llvm.x86.{name}", *numbers, *operands)
 
 
 class TwinTiles:

@@ -38,7 +38,7 @@ LOOK_UP = Instruction({128: "llvm.aarch64.neon.tbl4.v16i8"}, ("int8",) * 5, "int
 
 
 def _by_register(function: Callable[..., Value], *operands: Value) -> Value:
-    count = (operands[0].view("int8").lanes or 0) // REGISTER_BYTES
+    count = operands[0].bits // (8 * REGISTER_BYTES)
     sized = [(each, (each.lanes or 0) // count) for each in operands]
     return join([function(*(o.part(n * size, size) for o, size in sized)) for n in range(count)])
 

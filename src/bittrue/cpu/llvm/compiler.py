@@ -9,7 +9,7 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
-from bittrue.cpu.llvm.function import Module
+from bittrue.cpu.llvm.text import Module
 
 _LOCK = threading.RLock()  # LLVM's global context and the JIT serve one thread at a time
 _LIBRARY_NUMBERS = itertools.count()
@@ -49,8 +49,8 @@ def _target_machine(machine: Machine) -> llvm.TargetMachine:
 
 def _optimize(module: Module, machine: Machine) -> llvm.ModuleRef:
     target = _target_machine(machine)
-    module.triple, module.data_layout = machine.triple, str(target.target_data)
-    parsed = llvm.parse_assembly(str(module), llvm.create_context())
+    head = f'target triple = "{machine.triple}"\ntarget datalayout = "{target.target_data}"\n'
+    parsed = llvm.parse_assembly(head + str(module), llvm.create_context())
     parsed.verify()
     # Kernels arrive unrolled and vectorized; the full pipeline would only cost time.
     passes = llvm.create_new_module_pass_manager()

@@ -1,9 +1,8 @@
 """64-bit division on a 32-bit processor, where LLVM would call into a compiler's runtime."""
 
-from llvmlite import ir
-
-from bittrue.cpu.llvm.function import Function, Module
-from bittrue.cpu.llvm.values import DIVIDE, INT64, Value
+from bittrue.cpu.llvm.function import Function, define_formula, local
+from bittrue.cpu.llvm.text import Module, type_of
+from bittrue.cpu.llvm.values import DIVIDE, Value, call_void
 
 
 def define_division(module: Module) -> None:
@@ -25,11 +24,10 @@ def define_division(module: Module) -> None:
                 shifted = state[1] << 1
                 state[:] = fits.select(difference, remainder), fits.select(shifted | 1, shifted)
             result.store(state[1])
-    wrapper = module.globals[DIVIDE]
-    wrapper.linkage = "internal"
-    wrapper.attributes.add("nounwind")
-    builder = ir.IRBuilder(wrapper.append_basic_block())
-    place = builder.alloca(INT64)
-    place.type = result.raw.type
-    builder.call(f.raw, [place, *wrapper.args])
-    builder.ret(Value(builder, builder.load(place, typ=INT64)).raw)
+
+    def quotient(dividend: Value, divisor: Value) -> Value:
+        place = local(dividend.builder, 8)
+        call_void(place.builder, f"{DIVIDE}.into", place, dividend, divisor)
+        return place.load("int64")
+
+    define_formula(module, DIVIDE, type_of("int64"), [type_of("int64")] * 2, quotient)

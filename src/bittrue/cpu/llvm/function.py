@@ -1,56 +1,40 @@
 """Functions and their control flow. A `for` over a loop runs its body once, to emit it."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
 
-from llvmlite import ir
-
-from bittrue.cpu.llvm.values import (
-    INT64,
-    POINTER,
-    Index,
-    Pointer,
-    Value,
-    constant,
-    has_short_addresses,
-    type_of,
-)
-
-Module: TypeAlias = ir.Module
+from bittrue.cpu.llvm.text import Builder, Module, Type, constant, type_of
+from bittrue.cpu.llvm.values import Index, Pointer, Value, has_short_addresses
 
 
 class Function:
-    """A function with no result, of `pointers` addresses and then `integers` int64s."""
+    """A function of `pointers` addresses and then `integers` int64s. It has no result."""
 
     def __init__(
         self, module: Module, name: str, pointers: int, integers: int = 0, internal: bool = False
     ) -> None:
-        signature = ir.FunctionType(ir.VoidType(), [POINTER] * pointers + [INT64] * integers)
-        self.raw = ir.Function(module, signature, name)
-        self.raw.linkage = "internal" if internal else ""
-        self.raw.attributes.add("nounwind")
-        self.builder = ir.IRBuilder(self.raw.append_basic_block())
-        self.pointers = [Pointer(self.builder, arg) for arg in self.raw.args[:pointers]]
-        self.integers = [Value(self.builder, arg) for arg in self.raw.args[pointers:]]
+        types = ["ptr"] * pointers + ["i64"] * integers
+        self.builder = builder = Builder(module, name, None, types, internal)
+        self.address = Pointer(builder, f"@{name}")
+        names = [name for _, name in builder.arguments]
+        self.pointers = [Pointer(builder, name) for name in names[:pointers]]
+        self.integers = [Value(builder, type_of("int64"), name) for name in names[pointers:]]
 
     def __enter__(self) -> "Function":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.builder.ret_void()
+        self.builder.do("ret void")
 
     def constant(self, number: float, dtype: str = "int64", lanes: int | None = None) -> Value:
-        return Value(self.builder, constant(type_of(dtype, lanes), number))
+        kind = type_of(dtype, lanes)
+        return Value(self.builder, kind, constant(kind, number))
 
     def value(self, index: Index) -> Value:
         return index if isinstance(index, Value) else self.constant(index)
 
     def local(self, size: int) -> Pointer:
         """Bytes on the stack."""
-        with self.builder.goto_entry_block():
-            space = self.builder.alloca(type_of("int64"), -(-size // 8))
-        space.type = POINTER
-        return Pointer(self.builder, space)
+        return local(self.builder, size)
 
     def loop(
         self, stop: Index, carried: list[Value] | None = None, start: Index = 0
@@ -60,21 +44,23 @@ class Function:
             yield from range(start, stop)
             return
         builder, values = self.builder, [] if carried is None else carried
-        before, test, body, after = builder.block, *(self.raw.append_basic_block() for _ in "abc")
+        before, test, body, after = builder.block, *(builder.new_block() for _ in "abc")
         counter = "int32" if has_short_addresses(builder) else "int64"
         firsts, limit = [self.value(start).to(counter), *values], self.value(stop).to(counter)
-        builder.branch(test)
-        builder.position_at_end(test)
-        phis = [Value(builder, builder.phi(first.raw.type)) for first in firsts]
+        builder.jump(test)
+        builder.block = test
+        phis = [Value(builder, first.type, builder.new_name()) for first in firsts]
         index, *values[:] = phis
-        builder.cbranch((index < limit).raw, body, after)
-        builder.position_at_end(body)
+        builder.branch((index < limit).name, body, after)
+        builder.block = body
         yield index.to("int64")
-        for phi, first, following in zip(phis, firsts, [index + 1, *values], strict=True):
-            phi.raw.add_incoming(first.raw, before)
-            phi.raw.add_incoming(following.raw, builder.block)
-        builder.branch(test)
-        builder.position_at_end(after)
+        test.lines[:0] = [
+            f"{phi.name} = phi {phi.type} [{first.name}, {before.label}], "
+            f"[{following.name}, {builder.block.label}]"
+            for phi, first, following in zip(phis, firsts, [index + 1, *values], strict=True)
+        ]
+        builder.jump(test)
+        builder.block = after
         values[:] = phis[1:]
 
     def blocks(
@@ -89,28 +75,42 @@ class Function:
     def when(self, condition: Value | bool) -> Iterator[None]:
         """A body that runs if the condition holds."""
         if isinstance(condition, Value):
-            with self.builder.if_then(condition.raw):
-                yield
+            builder = self.builder
+            body, after = builder.new_block(), builder.new_block()
+            builder.branch(condition.name, body, after)
+            builder.block = body
+            yield
+            builder.jump(after)
+            builder.block = after
         elif condition:
             yield
 
     def repeat(self, state: Pointer) -> Iterator[None]:
         """A body that runs once, and again while the int64 at `state` is positive."""
-        body, after = self.raw.append_basic_block(), self.raw.append_basic_block()
-        self.builder.branch(body)
-        self.builder.position_at_end(body)
+        builder = self.builder
+        body, after = builder.new_block(), builder.new_block()
+        builder.jump(body)
+        builder.block = body
         yield
-        self.builder.cbranch((state.load("int64") > 0).raw, body, after)
-        self.builder.position_at_end(after)
+        builder.branch((state.load("int64") > 0).name, body, after)
+        builder.block = after
 
     def call(self, target: "Function | Pointer", arguments: Sequence[Pointer | Index]) -> None:
-        raws: list[Any] = [
-            a.raw if isinstance(a, Pointer) else self.value(a).raw for a in arguments
-        ]
-        callee = target.raw
-        if isinstance(target, Pointer):
-            signature = ir.FunctionType(ir.VoidType(), [raw.type for raw in raws])
-            callee = self.builder.inttoptr(
-                self.builder.ptrtoint(callee, INT64), signature.as_pointer()
-            )
-        self.builder.call(callee, raws)
+        callee = target if isinstance(target, Pointer) else target.address
+        listed = ", ".join(str(a if isinstance(a, Pointer) else self.value(a)) for a in arguments)
+        self.builder.do(f"call void {callee.name}({listed})")
+
+
+def local(builder: Builder, size: int) -> Pointer:
+    name, words = builder.new_name(), -(-size // 8)
+    builder.blocks[0].lines.insert(0, f"{name} = alloca i64, i32 {words}")
+    return Pointer(builder, name)
+
+
+def define_formula(
+    module: Module, name: str, result: Type, types: Sequence[Type], body: Callable[..., Value]
+) -> None:
+    """A function of this module alone, from values to a value."""
+    builder = Builder(module, name, result, map(str, types), internal=True)
+    arguments = zip(types, builder.arguments, strict=True)
+    builder.do(f"ret {body(*(Value(builder, kind, name) for kind, (_, name) in arguments))}")

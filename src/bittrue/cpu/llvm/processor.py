@@ -2,28 +2,27 @@
 
 from collections.abc import Iterator
 
-from llvmlite import ir
-
 from bittrue.cpu.llvm.function import Function
-from bittrue.cpu.llvm.values import INT64, call
+from bittrue.cpu.llvm.text import type_of
+from bittrue.cpu.llvm.values import call, call_void
 
 DEFAULT_MXCSR = 0x1F80  # round to nearest, keep subnormals, trap nothing
 YIELD_HINT = 1
 
 
 def _is_x86(f: Function) -> bool:
-    return bool(f.builder.module.triple.startswith("x86_64"))
+    return f.builder.module.triple.startswith("x86_64")
 
 
 def _is_arm64(f: Function) -> bool:
-    return bool(f.builder.module.triple.startswith(("aarch64", "arm64")))
+    return f.builder.module.triple.startswith(("aarch64", "arm64"))
 
 
 def pause(f: Function) -> None:
     if _is_x86(f):
-        call(f.builder, "llvm.x86.sse2.pause", ir.VoidType())
+        call_void(f.builder, "llvm.x86.sse2.pause")
     elif _is_arm64(f):
-        call(f.builder, "llvm.aarch64.hint", ir.VoidType(), f.constant(YIELD_HINT, "int32").raw)
+        call_void(f.builder, "llvm.aarch64.hint", f.constant(YIELD_HINT, "int32"))
 
 
 def default_rounding(f: Function) -> Iterator[None]:
@@ -31,14 +30,14 @@ def default_rounding(f: Function) -> Iterator[None]:
     if _is_x86(f):
         theirs, ours = f.local(4), f.local(4)
         ours.store(f.constant(DEFAULT_MXCSR, "int32"))
-        call(f.builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), theirs.raw)
-        call(f.builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), ours.raw)
+        call_void(f.builder, "llvm.x86.sse.stmxcsr", theirs)
+        call_void(f.builder, "llvm.x86.sse.ldmxcsr", ours)
         yield
-        call(f.builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), theirs.raw)
+        call_void(f.builder, "llvm.x86.sse.ldmxcsr", theirs)
     elif _is_arm64(f):
-        mode = call(f.builder, "llvm.aarch64.get.fpcr", INT64)
-        call(f.builder, "llvm.aarch64.set.fpcr", ir.VoidType(), f.constant(0).raw)
+        mode = call(f.builder, "llvm.aarch64.get.fpcr", type_of("int64"))
+        call_void(f.builder, "llvm.aarch64.set.fpcr", f.constant(0))
         yield
-        call(f.builder, "llvm.aarch64.set.fpcr", ir.VoidType(), mode)
+        call_void(f.builder, "llvm.aarch64.set.fpcr", mode)
     else:
         yield

@@ -2,67 +2,65 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
-from llvmlite import ir
 
-POINTER = ir.PointerType()
-BYTE, INT32, INT64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
-FLOAT = ir.FloatType()
+from bittrue.cpu.llvm.text import Builder, Type, constant, listing, type_of
+
 DIVIDE = "divide"  # see `division`
+RELATIONS = {"<": ("slt", "olt"), ">": ("sgt", "ogt"), "==": ("eq", "oeq")}  # integers, floats
 
 Operand: TypeAlias = "Value | int | float"
 
 
-@cache
-def type_of(dtype: str, lanes: int | None = None) -> ir.Type:
-    """The LLVM type for a NumPy type's name: a vector, or without `lanes` a scalar."""
-    scalar = FLOAT if dtype == "float32" else ir.IntType(8 * np.dtype(dtype).itemsize)
-    return scalar if lanes is None else ir.VectorType(scalar, lanes)
+def has_short_addresses(builder: Builder) -> bool:
+    return builder.module.triple.startswith(("thumb", "riscv32"))
 
 
-@lru_cache(4096)
-def constant(kind: ir.Type, number: float) -> ir.Value:
-    element = kind.element if isinstance(kind, ir.VectorType) else kind
-    return ir.Constant(kind, float(number) if element == FLOAT else int(number))
+def call(builder: Builder, name: str, result: Type, *arguments: "Value") -> "Value":
+    """Call an intrinsic, or a function of this module."""
+    return Value(builder, result, builder.compute(_call(builder, name, result, arguments)))
 
 
-@lru_cache(4096)
-def _mask(lanes: tuple[int, ...]) -> ir.Value:
-    return ir.Constant(type_of("int32", len(lanes)), list(lanes))
+def call_void(builder: Builder, name: str, *arguments: "Value | Pointer") -> None:
+    builder.do(_call(builder, name, "void", arguments))
 
 
-def has_short_addresses(builder: ir.IRBuilder) -> bool:
-    return bool(builder.module.triple.startswith(("thumb", "riscv32")))
-
-
-def call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
-    """Call an intrinsic, declaring it on first use."""
+def _call(
+    builder: Builder, name: str, result: Type | str, arguments: Sequence["Value | Pointer"]
+) -> str:
     if name not in builder.module.globals:
-        ir.Function(builder.module, ir.FunctionType(result, [a.type for a in arguments]), name)
-    return builder.call(builder.module.globals[name], arguments)
+        types = ", ".join(str(argument.type) for argument in arguments)
+        builder.module.globals[name] = f"declare {result} @{name}({types})"
+    return f"call {result} @{name}({', '.join(map(str, arguments))})"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Value:
     """A signed integer or a float32, scalar or vector. Integer arithmetic wraps.
 
     A Python number takes the other operand's type, and a scalar spreads over a vector's lanes.
     """
 
-    builder: ir.IRBuilder
-    raw: ir.Value
+    builder: Builder
+    type: Type
+    name: str  # or a constant
+
+    def __str__(self) -> str:
+        return f"{self.type.text} {self.name}"
 
     @property
     def lanes(self) -> int | None:
-        return self.raw.type.count if isinstance(self.raw.type, ir.VectorType) else None
+        return self.type.lanes
 
     @property
     def dtype(self) -> str:
-        element = self.raw.type.element if self.lanes else self.raw.type
-        return "float32" if element == FLOAT else f"int{element.width}"
+        return self.type.dtype
+
+    @property
+    def bits(self) -> int:
+        return (self.type.lanes or 1) * self.type.lane_bits
 
     def __add__(self, other: Operand) -> "Value":
         return self if other == 0 else self._binary("add", other)
@@ -84,14 +82,12 @@ class Value:
         if not self._lacks_division(other):
             return self._binary("udiv", other)
         dividend, divisor = self._match(other)
-        divide = partial(call, self.builder, DIVIDE, INT64)
-        if not isinstance(dividend.type, ir.VectorType):
-            return self._new(divide(dividend, divisor))
+        if dividend.lanes is None:
+            return call(self.builder, DIVIDE, self.type, dividend, divisor)
         result = dividend
-        for lane in (constant(INT32, n) for n in range(dividend.type.count)):
-            operands = (self.builder.extract_element(side, lane) for side in (dividend, divisor))
-            result = self.builder.insert_element(result, divide(*operands), lane)
-        return self._new(result)
+        for n in range(dividend.lanes):
+            result = result.with_lane(n, dividend.lane(n) // divisor.lane(n))
+        return result
 
     def __rfloordiv__(self, other: int) -> "Value":
         return self.like(other) // self
@@ -114,10 +110,10 @@ class Value:
         return self._binary("ashr", other)
 
     def __and__(self, other: Operand) -> "Value":
-        return self._binary("and_", other)
+        return self._binary("and", other)
 
     def __or__(self, other: Operand) -> "Value":
-        return self._binary("or_", other)
+        return self._binary("or", other)
 
     def __xor__(self, other: Operand) -> "Value":
         return self._binary("xor", other)
@@ -134,12 +130,14 @@ class Value:
         raise TypeError("a register has no truth value while code is emitted; use Function.when")
 
     def compare(self, relation: str, other: Operand) -> "Value":
-        emit = self.builder.fcmp_ordered if self.dtype == "float32" else self.builder.icmp_signed
-        return self._new(emit(relation, *self._match(other)))
+        (a, b), (of_integers, of_floats) = self._match(other), RELATIONS[relation]
+        test = f"fcmp {of_floats}" if self.dtype == "float32" else f"icmp {of_integers}"
+        return self._new(type_of("bool", a.lanes), f"{test} {a}, {b.name}")
 
     def select(self, chosen: "Value", otherwise: Operand) -> "Value":
         """`chosen` where this comparison holds."""
-        return self._new(self.builder.select(self.raw, *chosen._match(otherwise)))
+        a, b = chosen._match(otherwise)
+        return self._new(a.type, f"select {self}, {a}, {b}")
 
     def clip(self, low: "Operand | None", high: "Operand | None", signed: bool = True) -> "Value":
         result = self
@@ -153,24 +151,21 @@ class Value:
     def to(self, dtype: str, signed: bool = True) -> "Value":
         """Convert each lane. `signed` says how to widen; narrowing keeps the low bits."""
         kind = type_of(dtype, self.lanes)
-        if kind == self.raw.type:
+        if kind is self.type:
             return self
-        if dtype == "float32":
-            return self._new(self.builder.sitofp(self.raw, kind))
-        if self.dtype == "float32":
-            return self._new(self.builder.fptosi(self.raw, kind))
-        if np.dtype(dtype).itemsize < np.dtype(self.dtype).itemsize:
-            return self._new(self.builder.trunc(self.raw, kind))
-        return self._new((self.builder.sext if signed else self.builder.zext)(self.raw, kind))
+        if "float32" in (dtype, self.dtype):
+            cast = "sitofp" if dtype == "float32" else "fptosi"
+        else:
+            cast = "trunc" if kind.lane_bits < self.type.lane_bits else "sext" if signed else "zext"
+        return self._new(kind, f"{cast} {self} to {kind.text}")
 
     def view(self, dtype: str) -> "Value":
         """The same bits as a vector of another type."""
-        size = (self.lanes or 1) * np.dtype(self.dtype).itemsize
-        kind = type_of(dtype, size // np.dtype(dtype).itemsize)
-        return self._new(self.builder.bitcast(self.raw, kind))
+        kind = type_of(dtype, self.bits // type_of(dtype).lane_bits)
+        return self if kind is self.type else self._new(kind, f"bitcast {self} to {kind.text}")
 
     def like(self, number: float) -> "Value":
-        return self._new(constant(self.raw.type, number))
+        return Value(self.builder, self.type, constant(self.type, number))
 
     def opaque(self) -> "Value":
         """The same bits, which LLVM then takes as given and does not fold into their uses."""
@@ -178,55 +173,56 @@ class Value:
 
     def listing(self, numbers: Iterable[int]) -> "Value":
         """A constant of this type, lane by lane."""
-        return self._new(ir.Constant(self.raw.type, list(numbers)))
+        return Value(self.builder, self.type, listing(self.dtype, tuple(numbers)))
 
     def splat(self, lanes: int) -> "Value":
         return self.view(self.dtype).pick([0] * lanes)
 
     def pick(self, lanes: Iterable[int], following: "Value | None" = None) -> "Value":
         """Lanes by number. Those past this vector's come from `following`, or are zero."""
-        second = self.like(0) if following is None else following
-        return self._new(self.builder.shuffle_vector(self.raw, second.raw, _mask(tuple(lanes))))
+        second, order = self.like(0) if following is None else following, tuple(lanes)
+        mask = f"{type_of('int32', len(order))} {listing('int32', order)}"
+        return self._new(type_of(self.dtype, len(order)), f"shufflevector {self}, {second}, {mask}")
+
+    def lane(self, number: int) -> "Value":
+        return self._new(type_of(self.dtype), f"extractelement {self}, i32 {number}")
+
+    def with_lane(self, number: int, scalar: "Value") -> "Value":
+        return self._new(self.type, f"insertelement {self}, {scalar}, i32 {number}")
 
     def part(self, first: int, count: int) -> "Value":
         return self if count == self.lanes else self.pick(range(first, first + count))
 
     def reduce(self, operation: str) -> "Value":
         """One scalar from all lanes, by `add` or `smax`."""
-        name = f"llvm.vector.reduce.{operation}.{self._suffix}"
-        return self._new(call(self.builder, name, self.raw.type.element, self.raw))
+        name = f"llvm.vector.reduce.{operation}.{self.type.suffix}"
+        return call(self.builder, name, type_of(self.dtype), self)
 
     def overloaded(self, name: str, *others: Operand) -> "Value":
         """An intrinsic whose operands and result all have one type."""
-        first = self._match(others[0])[0] if others else self.raw
-        this = self._new(first)
-        operands = [first, *(this._match(other)[1] for other in others)]
-        return self._new(call(self.builder, f"{name}.{this._suffix}", first.type, *operands))
-
-    @property
-    def _suffix(self) -> str:
-        element = self.dtype.replace("int", "i").replace("float", "f")
-        return f"v{self.lanes}{element}" if self.lanes else element
+        first = self._match(others[0])[0] if others else self
+        rest = [first._match(other)[1] for other in others]
+        return call(self.builder, f"{name}.{first.type.suffix}", first.type, first, *rest)
 
     def _lacks_division(self, divisor: Operand) -> bool:
         is_shift = isinstance(divisor, int) and divisor.bit_count() == 1
         return self.dtype == "int64" and has_short_addresses(self.builder) and not is_shift
 
-    def _new(self, raw: ir.Value) -> "Value":
-        return Value(self.builder, raw)
+    def _new(self, kind: Type, instruction: str) -> "Value":
+        return Value(self.builder, kind, self.builder.compute(instruction))
 
-    def _match(self, other: Operand) -> tuple[ir.Value, ir.Value]:
+    def _match(self, other: Operand) -> tuple["Value", "Value"]:
         if not isinstance(other, Value):
-            return self.raw, constant(self.raw.type, other)
+            return self, self.like(other)
         if self.lanes and not other.lanes:
-            return self.raw, other.splat(self.lanes).raw
+            return self, other.splat(self.lanes)
         if other.lanes and not self.lanes:
-            return self.splat(other.lanes).raw, other.raw
-        return self.raw, other.raw
+            return self.splat(other.lanes), other
+        return self, other
 
     def _binary(self, name: str, other: Operand) -> "Value":
-        emit = getattr(self.builder, f"f{name}" if self.dtype == "float32" else name)
-        return self._new(emit(*self._match(other)))
+        a, b = self._match(other)
+        return self._new(a.type, f"{'f' * (a.dtype == 'float32')}{name} {a}, {b.name}")
 
 
 # A number that is known while code is emitted, or only when it runs.
@@ -256,21 +252,26 @@ def join(parts: Sequence[Value]) -> Value:
     return first.pick(range(first.lanes + second.lanes), second.part(0, first.lanes))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Pointer:
     """An address. Offsets are in bytes, and nothing is assumed to be aligned."""
 
-    builder: ir.IRBuilder
-    raw: ir.Value
+    builder: Builder
+    name: str
+    type: ClassVar[str] = "ptr"
+
+    def __str__(self) -> str:
+        return f"ptr {self.name}"
 
     def __add__(self, offset: Index) -> "Pointer":
         if offset == 0:
             return self
-        index = offset.raw if isinstance(offset, Value) else constant(INT64, offset)
-        return Pointer(self.builder, self.builder.gep(self.raw, [index], source_etype=BYTE))
+        index = offset if isinstance(offset, Value) else f"i64 {offset}"
+        return Pointer(self.builder, self.builder.compute(f"getelementptr i8, {self}, {index}"))
 
     def load(self, dtype: str, lanes: int | None = None) -> Value:
-        return Value(self.builder, self.builder.load(self.raw, typ=type_of(dtype, lanes), align=1))
+        kind = type_of(dtype, lanes)
+        return Value(self.builder, kind, self.builder.compute(f"load {kind}, {self}, align 1"))
 
     def load_as(self, wide: str, dtype: str, lanes: int) -> Value:
         """Load integers of `dtype`, and widen them."""
@@ -278,21 +279,42 @@ class Pointer:
 
     def gather(self, index: Value) -> Value:
         """For each lane, this table's entry at its index. Entries are as wide as the index."""
-        result, size = index.like(0).raw, np.dtype(index.dtype).itemsize
-        for lane in (constant(INT32, n) for n in range(index.lanes or 0)):
-            position = Value(self.builder, self.builder.extract_element(index.raw, lane))
-            entry = (self + position.to("int64") * size).load(index.dtype)
-            result = self.builder.insert_element(result, entry.raw, lane)
-        return Value(self.builder, result)
+        result, size = index.like(0), np.dtype(index.dtype).itemsize
+        for n in range(index.lanes or 0):
+            entry = (self + index.lane(n).to("int64") * size).load(index.dtype)
+            result = result.with_lane(n, entry)
+        return result
 
     def follow(self) -> "Pointer":
         """The address that is stored here."""
-        return Pointer(self.builder, self.builder.load(self.raw, typ=POINTER, align=1))
+        return Pointer(self.builder, self.builder.compute(f"load ptr, {self}, align 1"))
 
     def store(self, value: "Value | Pointer") -> None:
-        self.builder.store(value.raw, self.raw, align=1)
+        self.builder.do(f"store {value}, {self}, align 1")
 
     def prefetch(self) -> None:
         """Start reading a line into the second-level cache. This never faults."""
-        read, second_level, data = (constant(INT32, number) for number in (0, 2, 1))
-        call(self.builder, "llvm.prefetch.p0", ir.VoidType(), self.raw, read, second_level, data)
+        read, second_level, data = (Value(self.builder, type_of("int32"), n) for n in "021")
+        call_void(self.builder, "llvm.prefetch.p0", self, read, second_level, data)
+
+    def observe(self) -> Value:
+        """The int64 here, and with it all that its publisher wrote before."""
+        return self._word(f"load atomic i64, {self} acquire, align 8")
+
+    def publish(self, number: int) -> None:
+        self._word(f"atomicrmw xchg {self}, i64 {number} release")
+
+    def draw_number(self) -> Value:
+        """The int64 here, which goes up by one. No two threads draw the same."""
+        return self._word(f"atomicrmw add {self}, i64 1 monotonic")
+
+    def claim(self, expected: int, replacement: int) -> Value:
+        """Whether the int64 here was as expected, so that this thread alone replaced it."""
+        swap = self.builder.compute(
+            f"cmpxchg {self}, i64 {expected}, i64 {replacement} acquire acquire"
+        )
+        outcome = self.builder.compute(f"extractvalue {{i64, i1}} {swap}, 1")
+        return Value(self.builder, type_of("bool"), outcome)
+
+    def _word(self, instruction: str) -> Value:
+        return Value(self.builder, type_of("int64"), self.builder.compute(instruction))
