@@ -24,9 +24,7 @@ MAKERS = (
     "broadcast_sum", "select", "interpolate", "transpose", "concat", "depth_to_space", "dense",
     "convolution_with_table", "dequantize",
 )  # fmt: skip
-EDGES = [
-    2**bits + step for bits in (6, 7, 8, 15, 16, 24, 30, 31, 32, 63, 64) for step in (-1, 0, 1)
-]
+EDGES = [2**bits + n for bits in (6, 7, 8, 15, 16, 24, 30, 31, 32, 63, 64) for n in (-1, 0, 1)]
 WORDS = [
     *g.OPERATORS, *TILES, *get_args(indexing.Coordinates), *get_args(indexing.Nearest),
     "Cut", "Picks", "Padding", "Sampling", "constant", "reflect", "edge", "wrap", "upper", "lower",
@@ -192,9 +190,8 @@ class Mutant:
         array = self.arrays[name] = self.arrays[name].copy()
         if array.dtype.kind == "f":
             limits = np.finfo(array.dtype)
-            new = self.rng.choice(
-                [np.nan, np.inf, limits.max, limits.tiny, 0, -1, 0.5, -0.5, 1e-40]
-            )
+            odd = [np.nan, np.inf, limits.max, limits.tiny, 0, -1, 0.5, -0.5, 1e-40]
+            new = self.rng.choice(odd)
         else:
             limits = np.iinfo(array.dtype)
             new = min(max(self._number(int(array.flat[0])), limits.min), limits.max)

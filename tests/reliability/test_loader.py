@@ -68,4 +68,4 @@ def test_a_mutant_is_refused_or_gives_the_reference_bytes(first, tmp_path, monke
     for seed in range(first, first + FOR_EACH_FILE):
         print("mutation", seed)
         outcomes[outcome(seed, tmp_path / "model")] += 1
-    assert outcomes["ran"] and outcomes["refused"]
+    assert outcomes.keys() >= {"ran", "refused"}
