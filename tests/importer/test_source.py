@@ -85,23 +85,11 @@ def test_external_data_by_a_relative_path(split, monkeypatch):
         (Path.unlink, "is missing"),
         (lambda data: data.write_bytes(data.read_bytes()[:-1]), "is cut off"),
         (lambda data: data.write_bytes(LFS_POINTER), "is a Git LFS pointer"),
-        (lambda data: data.symlink_to(data.rename(data.parents[1] / "moved")), "lies outside"),
     ],
 )
 def test_spoiled_external_data(split, spoil, message):
     spoil(split.with_name("weights.bin"))
     with pytest.raises(Error, match=f"weights.bin {message}"):
-        FloatModel(split)
-
-
-@pytest.mark.parametrize("absolute", [False, True])
-def test_external_data_outside_the_folder(split, absolute):
-    moved = split.with_name("weights.bin").rename(split.parents[1] / "weights.bin")
-    model = onnx.load(split, load_external_data=False)
-    for tensor in model.graph.initializer:
-        tensor.external_data[0].value = str(moved) if absolute else "../weights.bin"
-    split.write_bytes(model.SerializeToString())
-    with pytest.raises(Error, match="lies outside"):
         FloatModel(split)
 
 

@@ -6,10 +6,12 @@ Commands import the engine when they run, so that `--help` answers at once.
 import io
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import typer
 
 from bittrue.cli import bench, evaluate, export, inspect, quantize, run, trace
+from bittrue.cli.interrupts import with_deadline
 from bittrue.errors import Error
 
 app = typer.Typer(
@@ -29,14 +31,30 @@ app.command("inspect")(inspect.command)
 app.command("export")(export.command)
 
 
+@app.callback()
+def _before_any_command() -> None:
+    from PIL import Image
+
+    Image.MAX_IMAGE_PIXELS = None  # it would refuse a phone's 200 megapixels; we have our own limit
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with 0, with 1 if images were skipped, or 2 on a user's error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Class names come in any script.
     try:
-        app(arguments, prog_name="bittrue")
+        with with_deadline():
+            app(arguments, prog_name="bittrue")
     except Error as error:
-        from bittrue.cli.printing import print_problem
+        _fail(error)
+    except OSError as error:  # as when standard output is on a full disk
+        _fail(error if error.filename else error.strerror or error)
+    except MemoryError:
+        _fail("out of memory; allow the process more, or use a smaller batch or image size")
 
-        print_problem("error", error)
-        sys.exit(2)
+
+def _fail(message: object) -> NoReturn:
+    from bittrue.cli.printing import print_problem
+
+    print_problem("error", message)
+    sys.exit(2)

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 import bittrue
+from bittrue.cli.interrupts import at_once
 from bittrue.cli.options import Against, Backend, Isa, Json, ModelFile, Size, Threads, parse_size
 
 
@@ -31,7 +32,7 @@ def command(
 
     sides = parse_size("--size", size)
     loaded = bittrue.load(model, backend=backend, isa=isa, threads=threads)
-    with progress_bar() as progress:
+    with at_once(), progress_bar() as progress:
         result = benchmark(loaded, batch, against, sides, seconds, progress, layers)
     if as_json:
         print_json(result)

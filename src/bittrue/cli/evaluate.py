@@ -1,11 +1,13 @@
 """`bittrue eval`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import bittrue
+from bittrue.cli.interrupts import at_once
 from bittrue.cli.options import (
     AccumulatorBits,
     Against,
@@ -45,7 +47,7 @@ def command(
     from bittrue.report.terminal import stdout
 
     loaded = bittrue.load(model, backend=backend, isa=isa, threads=threads)
-    with progress_bar() as progress:
+    with nullcontext() if cluster else at_once(), progress_bar() as progress:
         result = evaluate(
             loaded,
             folder,

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import bittrue
+from bittrue.cli.interrupts import at_once
 from bittrue.cli.options import Against, Json, ModelFile, Threads
 from bittrue.cli.paths import check_outputs
 
@@ -32,11 +33,10 @@ def command(
     from bittrue.report.terminal import printable, stdout
 
     if html:
-        float_files = [Path(f"{against}{end}") for end in ("", ".data", "_data") if against]
-        check_outputs([html], [model, *float_files, *find_inputs([images] if images else [])])
+        check_outputs([html], [model, *find_inputs([images] if images else [])], against)
     # Only the reference shows sums, and it spares compiling a model that is just described.
     loaded = bittrue.load(model, backend="reference", threads=threads)
-    with progress_bar() as progress:
+    with at_once(), progress_bar() as progress:
         result = inspect(loaded, images, against, progress)
     if html:
         write_page(result, html, title=model.name)

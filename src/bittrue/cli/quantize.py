@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import bittrue
+from bittrue.cli.interrupts import at_once
 from bittrue.cli.options import Json, parse_numbers, parse_size
 from bittrue.cli.paths import check_outputs
 from bittrue.errors import require
@@ -78,10 +79,12 @@ def command(
     """Turn a float ONNX model into an 8-bit integer one."""
     from bittrue.cli.printing import print_json, print_problem
     from bittrue.report.progress import progress_bar
+    from bittrue.report.samples import find_inputs
     from bittrue.report.tables import summary_table
     from bittrue.report.terminal import printable, stdout
 
-    check_outputs([output], _inputs(model, calibration, classes))
+    inputs = find_inputs([path for path in (calibration, classes) if path])
+    check_outputs([output], inputs, model)
     steps = _preprocess(
         preprocess,
         resize=parse_size("--resize", resize),
@@ -92,7 +95,7 @@ def command(
         fit=fit,
         color=color,
     )
-    with progress_bar() as progress, warnings.catch_warnings():
+    with at_once(), progress_bar() as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "with the options")  # told below, with the exit code
         quantized = bittrue.quantize(
             model,
@@ -121,19 +124,6 @@ def command(
     if quantized.summary.ruin:
         print_problem("warning", f"with these options, {quantized.summary.ruin}")
         raise typer.Exit(1)
-
-
-def _inputs(model: Path, calibration: Path | None, classes: Path | None) -> list[Path]:
-    from bittrue.report.samples import find_inputs
-
-    # Exporters put a large model's weights beside it, under one of these names.
-    inputs = [
-        model,
-        Path(f"{model}.data"),
-        Path(f"{model}_data"),
-        *find_inputs([calibration] if calibration else []),
-    ]
-    return [*inputs, classes] if classes else inputs
 
 
 def _preprocess(preset: str | None, **options: Any) -> "Preprocess | None":

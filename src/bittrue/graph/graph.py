@@ -12,12 +12,12 @@ from bittrue.arith.lanes import Array
 from bittrue.errors import Error, require
 from bittrue.graph.foreign import FloatSegment
 from bittrue.graph.gate import Gate
-from bittrue.graph.limits import require_node_count
+from bittrue.graph.limits import require_node_count, require_tensor_size
 from bittrue.graph.linear import Linear
 from bittrue.graph.operator import Operator
 from bittrue.graph.pooling import Pool
 from bittrue.graph.table import Table
-from bittrue.graph.tensor import LARGEST_TENSOR, Shape, Tensor
+from bittrue.graph.tensor import Shape, Tensor
 
 MOST_LIVE_VALUES = 2**32  # in one sample, padding included
 
@@ -106,10 +106,7 @@ class Graph:
             require(
                 tensor.admits(shape), f"{tensor.name!r} needs shape {tensor.shape}, not {shape}"
             )
-            require(
-                math.prod(shape) <= LARGEST_TENSOR,
-                f"{tensor.name!r} of shape {shape} is past the limit of 2^30 values in a sample",
-            )
+            require_tensor_size(tensor.name, shape)
             shapes[tensor] = shape
 
         for tensor, shape in zip(self.inputs, input_shapes, strict=True):

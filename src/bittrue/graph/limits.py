@@ -1,9 +1,12 @@
-"""How large a whole model may be, in ONNX and in integers alike."""
+"""How large a model and its tensors may be, in ONNX and in integers alike."""
+
+import math
 
 from bittrue.errors import require
 
 LARGEST_MODEL = 16 << 30  # bytes
 MOST_NODES = 2**16
+LARGEST_TENSOR = 2**30  # values
 
 
 def require_model_size(size: int) -> None:
@@ -12,3 +15,10 @@ def require_model_size(size: int) -> None:
 
 def require_node_count(count: int) -> None:
     require(count <= MOST_NODES, f"the model has {count:,} nodes, past the limit of {MOST_NODES:,}")
+
+
+def require_tensor_size(name: str, shape: tuple[int, ...]) -> None:
+    require(
+        math.prod(shape) <= LARGEST_TENSOR,
+        f"{name!r} of shape {shape} is past the limit of 2^30 values",
+    )

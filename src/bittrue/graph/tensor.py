@@ -11,6 +11,7 @@ from bittrue.arith.bounds import Interval
 from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
 from bittrue.errors import require
+from bittrue.graph.limits import LARGEST_TENSOR
 
 T = TypeVar("T")
 Shape = tuple[int, ...]
@@ -18,7 +19,6 @@ FreeShape = tuple[int | None, ...]  # None is a size that is bound when the mode
 CodeType = Literal["uint8", "uint16", "int32"]
 
 LARGEST_RANK = 8
-LARGEST_TENSOR = 2**30  # elements in one sample
 
 
 def planar(sizes: Shape) -> Shape:

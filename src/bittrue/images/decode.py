@@ -31,6 +31,7 @@ ImageLike = PathLike | ImageFile | Image.Image | NDArray[np.uint8]
 
 # Pillow goes by content, not by suffix, and some of its other formats start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
+MOST_PIXELS = 1 << 28
 
 
 def describe(image: ImageLike) -> str:
@@ -75,6 +76,10 @@ def _from_array(pixels: NDArray[np.uint8]) -> Image.Image:
 
 
 def _as_shown(image: Image.Image) -> Image.Image:
+    require(
+        image.width * image.height <= MOST_PIXELS,
+        f"its {image.width}x{image.height} pixels are past the limit of 2^28; scale it down",
+    )
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):
         # Pillow's own conversion clips deep pixels at 255 where it should scale them.

@@ -8,14 +8,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bittrue.errors import Error, require, require_choice
-from bittrue.images.decode import ImageLike, decode, describe
+from bittrue.images.decode import MOST_PIXELS, ImageLike, decode, describe
 
 Size = int | tuple[int, int]
 Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos"]
 Fit = Literal["crop", "stretch", "letterbox"]
 Color = Literal["rgb", "bgr", "gray"]
-
-_MAX_PIXELS = 1 << 27
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,7 @@ class Preprocess:
         if self.fit == "crop":
             cover = (max(width, free_width), max(height, free_height))
             require(
-                cover[0] * cover[1] <= _MAX_PIXELS,
+                cover[0] * cover[1] <= MOST_PIXELS,
                 f"{name} is too narrow to resize: {picture.width}x{picture.height} pixels",
             )
             return picture.resize(cover, resample)
@@ -145,7 +143,7 @@ def _checked_size(name: str, size: Size | None) -> Size | None:
         f"{name} is a positive whole number or (height, width), not {size!r}",
     )
     height, width = map(int, np.broadcast_to(sides, 2))
-    require(height * width <= _MAX_PIXELS, f"{name} {size} has more than {_MAX_PIXELS:,} pixels")
+    require(height * width <= MOST_PIXELS, f"{name} {size} has more than {MOST_PIXELS:,} pixels")
     return (height, width) if sides.ndim else height
 
 

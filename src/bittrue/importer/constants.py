@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 from bittrue.errors import Error
+from bittrue.graph.limits import require_tensor_size
 from bittrue.importer.inference import infer_outputs
 from bittrue.importer.names import claim, tensor_names
 from bittrue.importer.qdq import carry_scale
@@ -37,6 +38,7 @@ def fold_constants(model: ir.Model) -> None:
     RemoveUnusedNodesPass()(model)
     sizes = Sizes()
     for value in model.graph.inputs:
+        _require_size(value)
         sizes.assign(value, shape_of(value) or ())
     for node in list(model.graph):
         try:
@@ -56,6 +58,8 @@ def _fold(model: ir.Model, node: ir.Node, sizes: Sizes) -> None:
     _spell_out_cast(node)
     spell_out_pads(node)
     infer_outputs(model, node)
+    for value in node.outputs:
+        _require_size(value)
     sources = activations(node)
     results = _evaluate(model, node, sizes)
     if results is not None and not (sources and any(map(sizes.has_free_size, results))):
@@ -74,6 +78,11 @@ def _fold(model: ir.Model, node: ir.Node, sizes: Sizes) -> None:
     if measure_outputs(model, node):
         sizes.follow(node)
     _pin_target(model.graph, node)
+
+
+def _require_size(value: ir.Value) -> None:
+    """Before folding or a trial run makes it. A free size counts as 1."""
+    require_tensor_size(name_of(value), tuple(size or 1 for size in shape_of(value) or ()))
 
 
 def _pin_target(graph: ir.Graph, node: ir.Node) -> None:

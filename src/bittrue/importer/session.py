@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from bittrue.errors import Error, require
 from bittrue.files import PathLike
-from bittrue.importer.signatures import require_onnx_file
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -35,8 +34,12 @@ def float_session(
     options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
     options.add_session_config_entry("session.disable_quant_qdq", str(int(not fuse_qdq)))
     label = "the float model"
+    # Which external data ONNX Runtime refuses depends on its version.
+    if not isinstance(model, bytes) or b"location" in model:
+        from bittrue.importer.protobuf import external_files_of  # running needs no onnx
+
+        external_files_of(model)
     if not isinstance(model, bytes):
-        require_onnx_file(model)
         model = label = os.fspath(model)
     try:
         return onnxruntime.InferenceSession(

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx_ir as ir
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx_ir.passes.common import InlinePass
 
 from bittrue.errors import Error, require
 from bittrue.files import PathLike
-from bittrue.importer.signatures import read_head, require_onnx_file
+from bittrue.graph.limits import require_model_size, require_node_count
+from bittrue.importer.protobuf import count_nodes, external_files, parse_file
 from bittrue.importer.values import label, reads
 
 
@@ -24,11 +24,17 @@ def read_model(source: PathLike | onnx.ModelProto) -> ir.Model:
     if isinstance(source, onnx.ModelProto):
         proto, origin, folder = source, "the ModelProto", None
     else:
-        proto, origin, folder = _parse(source), str(source), Path(source).absolute().parent
+        require(
+            isinstance(source, str | os.PathLike),
+            f"the model must be a path or an onnx.ModelProto, not {type(source).__name__}",
+        )
+        proto, origin, folder = parse_file(source), str(source), Path(source).absolute().parent
     require(
         proto.graph.output and proto.opset_import,
         f"{origin} has no outputs or no opset: it is cut off, or not an ONNX model",
     )
+    require_node_count(count_nodes(proto))
+    external_files(proto, folder)
     try:
         model = ir.from_proto(proto)
         InlinePass()(model)
@@ -46,33 +52,26 @@ def read_model(source: PathLike | onnx.ModelProto) -> ir.Model:
     return model
 
 
-def _parse(path: PathLike) -> onnx.ModelProto:
-    require(
-        isinstance(path, str | os.PathLike),
-        f"the model must be a path or an onnx.ModelProto, not {type(path).__name__}",
-    )
-    require_onnx_file(path)
-    try:
-        return onnx.load(path, format="protobuf", load_external_data=False)
-    except DecodeError as error:
-        raise Error(
-            f"{path} is cut off, or not an ONNX model; download or export it again"
-        ) from error
-
-
 def _load_tensors(model: ir.Model, folder: Path | None) -> None:
-    for graph in model.graphs():
-        for value in graph.initializers.values():
-            assert value.const_value is not None
-            value.const_value = _load(value.const_value, folder)
-    for node, attribute in _tensor_attributes(model):
+    stored = {
+        value: value.const_value
+        for graph in model.graphs()
+        for value in graph.initializers.values()
+        if value.const_value is not None
+    }
+    attributes = list(_tensor_attributes(model))
+    tensors = [*stored.values(), *(attribute.as_tensor() for _, attribute in attributes)]
+    require_model_size(sum(tensor.nbytes for tensor in tensors))
+    for value, tensor in stored.items():
+        value.const_value = _load(tensor, folder)
+    for node, attribute in attributes:
         tensor = _load(attribute.as_tensor(), folder)
         node.attributes[attribute.name] = ir.AttrTensor(attribute.name, tensor)
 
 
 def _tensor_attributes(model: ir.Model) -> Iterator[tuple[ir.Node, ir.Attr]]:
     for node in model.graph.all_nodes():
-        for attribute in list(node.attributes.values()):
+        for attribute in node.attributes.values():
             if attribute.type == ir.AttributeType.TENSOR:
                 yield node, attribute
 
@@ -82,22 +81,8 @@ def _load(tensor: ir.TensorProtocol, folder: Path | None) -> ir.TensorProtocol:
         return tensor
     if not isinstance(tensor, ir.ExternalTensor):
         return ir.Tensor(tensor.numpy(), tensor.dtype, name=tensor.name)
-    if folder is None:
-        raise Error(
-            f"the ModelProto keeps {tensor.name} in the external data file {tensor.location}; "
-            "pass the model's path, or load it with its external data"
-        )
+    assert folder is not None
     path = folder / tensor.location
-    require(
-        path.resolve().is_relative_to(folder.resolve()),
-        f"the model's external data {tensor.location} lies outside its folder {folder}; "
-        "copy the model and its data into one folder, as plain files",
-    )
-    require(
-        path.exists(),
-        f"the model's external data {path} is missing; keep it beside the .onnx file",
-    )
-    read_head(path, "the model's external data")
     offset = tensor.offset or 0
     require(
         0 <= offset <= path.stat().st_size - tensor.nbytes,

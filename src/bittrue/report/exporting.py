@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bittrue.cpu.export import export_graph
-from bittrue.errors import Error
-from bittrue.files import PathLike, replacing
+from bittrue.files import PathLike, replacing, writing
 from bittrue.model import Model
 from bittrue.report.speed import sample_shapes
 
@@ -40,10 +39,8 @@ def export(
     """
     made = export_graph(model.graph, sample_shapes(model, size), target, name)
     code, header = export_paths(folder, name)
-    try:
+    with writing(folder):
         Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Error(f"cannot write {folder}: {error.strerror}") from error
     with replacing(code) as new_code, replacing(header) as new_header:
         new_code.write_bytes(made.code)
         new_header.write_text(made.header, "ascii")

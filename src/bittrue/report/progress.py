@@ -38,4 +38,5 @@ def progress_bar(wanted: bool = True) -> Iterator[Progress | None]:
         display.update(current[stage], completed=done, total=total)
 
     with display:
+        stderr.show_cursor()  # a signal may end the process before Rich would
         yield show

@@ -1,0 +1,3 @@
+from tests.cli.conftest import cli, project
+
+__all__ = ["cli", "project"]

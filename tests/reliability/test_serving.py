@@ -1,0 +1,147 @@
+"""A model inside a server: threads, forks, reloads and a long life."""
+
+import gc
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bittrue
+from tests.onnx_models import random_feeds, small_resnet
+from tests.quantized import quantized
+from tests.reliability.forking import exit_code
+
+LOADS = int(os.environ.get("BITTRUE_TEST_LOADS", "10"))
+CALLS = int(os.environ.get("BITTRUE_TEST_CALLS", "2000"))
+SOURCE = small_resnet(("batch", 3, "height", "width"))
+FEEDS = [random_feeds(SOURCE, 1 + seed % 3, 9 + seed, seed) for seed in range(8)]
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it asks Linux about the process")
+
+
+@pytest.fixture(scope="module", params=[{}, {"Conv1": "float"}], ids=["integer", "float segment"])
+def file(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("serving") / "model"
+    quantized(SOURCE, 4, keep=request.param, winograd="off").save(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def expected(file):
+    reference = bittrue.load(file, "reference", threads=2)
+    return [result(reference, feeds) for feeds in FEEDS]
+
+
+@pytest.fixture
+def model(file):
+    return bittrue.load(file, threads=2)
+
+
+def result(model, feeds):
+    return model.run(None, feeds)[0].tobytes()
+
+
+def test_eight_threads_bring_new_sizes_at_once(model, expected):
+    rounds = CALLS // 100
+    with ThreadPoolExecutor(8) as pool:
+        assert (
+            list(pool.map(lambda feeds: result(model, feeds), FEEDS * rounds)) == expected * rounds
+        )
+
+
+def test_a_child_forked_amid_calls_gets_the_same_bytes(model, expected):
+    def check():
+        assert [result(model, feeds) for feeds in FEEDS] == expected
+
+    check()
+    with ThreadPoolExecutor(1) as pool:
+        for _ in range(LOADS // 10):
+            calls = [pool.submit(check) for _ in range(10)]
+            assert exit_code(check) == 0
+            assert not any(call.exception() for call in calls)
+
+
+def test_an_output_outlives_later_calls_and_its_model(file, expected):
+    model = bittrue.load(file, threads=2)
+    (first,) = model.run(None, FEEDS[0])
+    (second,) = model.run(None, {"x": -FEEDS[0]["x"]})
+    second[:] = 0
+    del model
+    gc.collect()
+    assert first.tobytes() == expected[0]
+
+
+def misaligned(x):
+    return np.frombuffer(b"\0" + x.tobytes(), x.dtype, offset=1).reshape(x.shape)
+
+
+FORMS = {
+    "strided": lambda x: np.repeat(x, 2, axis=3)[..., ::2],
+    "reversed": lambda x: x[::-1, ::-1].copy()[::-1, ::-1],
+    "column-major": np.asfortranarray,
+    "read-only": lambda x: np.broadcast_to(x, x.shape),
+    "misaligned": misaligned,
+    "float64": np.float64,
+    "big-endian": lambda x: x.astype(">f4"),
+    "list": np.ndarray.tolist,
+}
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_any_form_of_an_input_gives_the_same_bytes_and_is_left_alone(file, expected, backend):
+    model, x = bittrue.load(file, backend, threads=2), FEEDS[2]["x"]
+    for name, form in FORMS.items():
+        given = form(x.copy())
+        assert result(model, {"x": given}) == expected[2], name
+        assert np.array_equal(given, x), name
+
+
+def usage():
+    gc.collect()
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return {
+        "megabytes": pages * os.sysconf("SC_PAGE_SIZE") / 2**20,
+        "objects": sys.getallocatedblocks(),
+        "threads": len(list(Path("/proc/self/task").iterdir())),
+        "files": len(list(Path("/proc/self/fd").iterdir())),
+    }
+
+
+def assert_no_growth(step, count):
+    for _ in range(count // 5):
+        step()
+    before = usage()
+    for _ in range(count):
+        step()
+    growth = {name: value - before[name] for name, value in usage().items()}
+    print(growth)
+    allowed = {"megabytes": 16, "objects": 1000, "threads": 0, "files": 0}
+    assert all(growth[name] <= allowed[name] for name in allowed), growth
+
+
+@linux_only
+def test_loading_and_dropping_holds_nothing(file, expected):
+    def step():
+        assert result(bittrue.load(file, threads=2), FEEDS[0]) == expected[0]
+
+    assert_no_growth(step, LOADS)
+
+
+@linux_only
+def test_calls_hold_memory_flat(model, expected):
+    def step():
+        assert result(model, FEEDS[0]) == expected[0]
+
+    assert_no_growth(step, CALLS)
+
+
+@linux_only
+def test_the_default_threads_follow_the_affinity(file):
+    def check():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        assert bittrue.load(file).threads == 1
+
+    assert exit_code(check) == 0
