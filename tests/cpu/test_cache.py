@@ -5,40 +5,38 @@ import numpy as np
 import pytest
 
 import bittrue
-from bittrue.cpu import cache, program
+from bittrue.cpu import cache, compiling, host
 from bittrue.cpu.llvm import Module
-from bittrue.cpu.llvm.compiler import Machine
 from tests.report.project import project
 
 __all__ = ["project"]
 
-MACHINE = Machine.baseline()
-
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
+    host.host()  # its answer would be one more file
     monkeypatch.setenv(cache.VARIABLE, str(tmp_path / "cache"))
     return tmp_path / "cache"
 
 
-def misses(description="a", machine=MACHINE):
-    emitted = []
-    assert cache.cached_object(description, machine, lambda: emitted.append(1) or Module())
+def misses(description="a", **changes):
+    emitted, machine = [], replace(host.host_machine(), **changes)
+    assert host.cached_object(description, machine, lambda: emitted.append(1) or Module())
     return bool(emitted)
 
 
 def test_a_warm_load_emits_nothing_and_gives_the_same_bytes(project, folder, monkeypatch):
-    program.compile_kernel.cache_clear()
+    compiling.compile_kernel.cache_clear()
     bittrue.load(project.file)
-    program.compile_kernel.cache_clear()
-    monkeypatch.setattr(program, "emit_module", None)
+    compiling.compile_kernel.cache_clear()
+    monkeypatch.setattr(compiling, "emit_module", None)
     (logits,) = bittrue.load(project.file).run(None, {"x": project.x})
     assert np.array_equal(logits, project.logits)
 
 
 def test_all_that_decides_the_code_is_in_the_key(folder, monkeypatch):
     assert [misses(), misses(), misses("b")] == [True, False, True]
-    assert misses(machine=replace(MACHINE, triple="aarch64-unknown-linux-gnu"))
+    assert misses(triple="aarch64-unknown-linux-gnu")
     monkeypatch.setattr(cache, "_GENERATOR", "newer")
     assert misses()
     monkeypatch.setattr(cache.llvmlite, "__version__", "newer")
@@ -98,6 +96,16 @@ def test_the_longest_unused_objects_go_and_other_files_stay(folder, monkeypatch)
     (folder / "notes").write_bytes(bytes(10 * size))
     for path in folder.iterdir():
         os.utime(path, (0, 0))
-    monkeypatch.setattr(cache, "LARGEST_SIZE", size * 5 // 2)
+    monkeypatch.setattr(cache.OBJECTS, "largest_size", size * 5 // 2)
     assert [misses("used"), misses("new"), len(list(folder.iterdir()))] == [False, True, 3]
     assert [misses("used"), misses("old")] == [False, True]
+
+
+def test_another_processor_is_asked_for_its_own_features(folder, monkeypatch):
+    def features(identity):
+        monkeypatch.setattr(host, "host_identity", lambda: identity)
+        return host.host.__wrapped__().features
+
+    real = features("first")
+    monkeypatch.setattr("bittrue.cpu.llvm.compiler.describe_host", host.host_machine)
+    assert [features("first"), features("second"), features(None)] == [real, (), ()]

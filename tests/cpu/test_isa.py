@@ -6,10 +6,12 @@ import pytest
 from bittrue import Error
 from bittrue.arith.codes import code_range
 from bittrue.cpu import ISAS, choose_isa, host_isas
+from bittrue.cpu.host import host_machine
 from bittrue.cpu.isa import instruction
 from bittrue.cpu.kernels.kernel import emit_module
 from bittrue.cpu.llvm import Function, Module
-from bittrue.cpu.llvm.compiler import Library, assembly, compile_object
+from bittrue.cpu.llvm.compiler import assembly, compile_object
+from bittrue.cpu.llvm.library import Library
 from bittrue.cpu.plan.memory import Constants
 from bittrue.cpu.plan.steps import make_plan
 from tests.cpu.harness import PADDED
@@ -80,6 +82,6 @@ def test_the_default_is_the_best_and_an_unknown_name_is_refused():
 
 
 def test_an_isa_that_the_cpu_lacks_is_refused(monkeypatch):
-    monkeypatch.setattr("bittrue.cpu.isa.host_features", frozenset)
+    monkeypatch.setattr("bittrue.cpu.isa.host", host_machine)
     with pytest.raises(Error, match="this CPU lacks avx2; it runs portable"):
         choose_isa("avx2")

@@ -7,14 +7,15 @@ import pytest
 from bittrue import graph as g
 from bittrue.arith import TILES
 from bittrue.cpu import ISAS, convolution_cycles, host_isas
+from bittrue.cpu.compiling import compile_kernel
 from bittrue.cpu.isa import matrix
 from bittrue.cpu.kernels.matrix import MatrixDirect
 from bittrue.cpu.llvm import Function, Module
-from bittrue.cpu.llvm.compiler import Library, compile_object
+from bittrue.cpu.llvm.compiler import compile_object
+from bittrue.cpu.llvm.library import Library
 from bittrue.cpu.plan.matrix import walk
 from bittrue.cpu.plan.memory import Constants
 from bittrue.cpu.plan.steps import make_plan
-from bittrue.cpu.program import compile_kernel
 from tests.cpu.harness import PADDED, assert_same_bytes
 from tests.random_graphs import extreme, random_input
 from tests.random_layers import WideBuilder
@@ -126,7 +127,7 @@ def test_the_configuration_gives_eight_whole_tiles():
 
 @pytest.mark.parametrize("granted", [False, True])
 def test_amx_needs_the_systems_permission(monkeypatch, granted):
-    monkeypatch.setattr("bittrue.cpu.isa.host_features", lambda: frozenset(AMX.features))
+    monkeypatch.setattr("bittrue.cpu.isa.host", lambda: AMX.machine)
     monkeypatch.setattr(matrix, "request_tiles", lambda: granted)
     assert host_isas()[0] == ("amx" if granted else "avx512vnni")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bittrue.cpu import ISAS
-from bittrue.cpu.program import compile_kernel
+from bittrue.cpu.compiling import compile_kernel
 from tests.cpu.harness import RUNNABLE, GuardedExecutor, assert_same_bytes
 from tests.random_graphs import random_graph, random_input
 from tests.random_layers import random_mobile_graph

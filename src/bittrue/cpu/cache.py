@@ -1,35 +1,35 @@
-"""Compiled objects on disk, so that later processes neither emit nor compile them.
+"""Files on disk that spare later processes some work.
 
 A file here becomes running code. Whatever is wrong with one, or with the folder, is a miss.
 """
 
 import hashlib
 import os
+import secrets
 import stat
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 
 import llvmlite
+import numpy as np
 import platformdirs
 
-from bittrue.cpu.llvm import Module
-from bittrue.cpu.llvm.compiler import Machine, compile_object
-from bittrue.errors import Error
-from bittrue.files import replacing
+from bittrue.arith.lanes import Array
 
 VARIABLE = "BITTRUE_CACHE"  # a folder, or "off"
-SUFFIX = ".bittrue-object"
-LARGEST_SIZE = 64 << 20
-CHECKSUM_BYTES = hashlib.sha256().digest_size
+CHECKSUM_BYTES = 4
+PIECE_BYTES = 256 << 10  # read at a time, so that they are checked while the CPU's cache has them
+
+Content = bytes | memoryview
 
 
 def _generator_digest() -> str | None:
-    """Names all the source that decides the code. A frozen program has none to name."""
-    package = Path(__file__).parents[1]
-    sources = sorted(
-        p for part in ("arith", "cpu", "graph") for p in package.glob(f"{part}/**/*.py")
-    )
+    """Names all the source that decides what is kept. A frozen program has none to name."""
+    package, parts = Path(__file__).parents[1], ("arith", "cpu", "graph", "model")
+    sources = sorted(p for part in parts for p in package.glob(f"{part}/**/*.py"))
     try:
         text = b"\0".join(path.read_bytes() for path in sources)
     except OSError:
@@ -39,27 +39,101 @@ def _generator_digest() -> str | None:
 
 # Taken now, since the files may be upgraded under a process that still runs the old ones.
 _GENERATOR = _generator_digest()
-_written_since_pruning: dict[Path, int] = {}  # bytes, by folder
 
 
-def cached_object(description: str, machine: Machine, emit: Callable[[], Module]) -> bytes:
-    """The object for `emit()`, which must follow from `description` and the source alone."""
-    # An object that is described by its address may be another one in the next process.
-    folder = _trusted_folder() if _GENERATOR and " at 0x" not in description else None
-    if folder is None:
-        return compile_object(emit(), machine)
-    key = repr((description, machine, llvmlite.__version__, _GENERATOR))
-    path = folder / (hashlib.sha256(key.encode()).hexdigest() + SUFFIX)
-    code = _read(path)
-    if code is None:
-        code = compile_object(emit(), machine)
-        _write(path, code)
-    return code
+class Shelf:
+    """The files of one kind. Each must follow from its key and the source alone."""
+
+    def __init__(self, suffix: str, largest_size: int) -> None:
+        self.suffix, self.largest_size = suffix, largest_size
+        self._written_since_pruning: dict[Path, int] = {}  # bytes, by folder
+
+    def fetch(self, key: str, make: Callable[[], bytes]) -> bytes:
+        found = self.read(key)
+        if found is not None:
+            return found.tobytes()
+        content = make()
+        self.write(key, content)
+        return content
+
+    def open(self, key: str) -> FileIO | None:
+        """The content and then its checksum, unchecked. No one writes to a file once it is here."""
+        path = self._path(key)
+        with suppress(OSError):
+            if path is not None and path.is_file():
+                file = FileIO(path)
+                if _is_trusted(os.fstat(file.fileno())):
+                    with suppress(OSError):
+                        os.utime(path)  # marks it as in use, for `_prune`
+                    return file
+                file.close()
+        return None
+
+    def read(
+        self, key: str, allocate: Callable[[int], Array] = lambda size: np.empty(size, np.uint8)
+    ) -> Array | None:
+        file = self.open(key)
+        if file is None:
+            return None
+        with file, suppress(OSError):
+            size = os.fstat(file.fileno()).st_size - CHECKSUM_BYTES
+            if 0 <= size <= self.largest_size:
+                content, checksum = allocate(size), _first_checksum(Path(str(file.name)))
+                for first in range(0, size, PIECE_BYTES):
+                    piece = content[first : first + PIECE_BYTES].data
+                    file.readinto(piece)
+                    checksum = zlib.crc32(piece, checksum)
+                if file.read() == checksum.to_bytes(CHECKSUM_BYTES):
+                    return content
+        return None
+
+    def write(self, key: str, content: Content) -> None:
+        """It is not flushed to the disk: what a crash leaves of it fails its checksum."""
+        path = self._path(key)
+        if path is None:
+            return
+        partial = path.with_stem(f"partial-{secrets.token_hex(8)}")  # pruned too, if it is left
+        with suppress(OSError):
+            try:
+                partial.touch(0o644)
+                with partial.open("wb") as file:
+                    file.write(content)
+                    file.write(zlib.crc32(content, _first_checksum(path)).to_bytes(CHECKSUM_BYTES))
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+            # Listing the folder after every object would cost more than compiling it.
+            written = self._written_since_pruning.get(path.parent, self.largest_size) + len(content)
+            if written > self.largest_size // 16:
+                self._prune(path.parent)
+                written = 0
+            self._written_since_pruning[path.parent] = written
+
+    def _path(self, key: str) -> Path | None:
+        # An object that is described by its address may be another one in the next process.
+        folder = trusted_folder() if " at 0x" not in key else None
+        name = hashlib.sha256(repr((key, llvmlite.__version__, _GENERATOR)).encode()).hexdigest()
+        return folder and folder / (name + self.suffix)
+
+    def _prune(self, folder: Path) -> None:
+        """Drop the files that have gone unused for longest, and leave room until the next time."""
+        files = []
+        for path in folder.glob(f"*{self.suffix}"):
+            with suppress(FileNotFoundError):  # another thread or process has moved it
+                files.append((path.stat(), path))
+        room = self.largest_size - self.largest_size // 16
+        for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+            room -= status.st_size
+            if room < 0:
+                path.unlink(missing_ok=True)
 
 
-def _trusted_folder() -> Path | None:
+OBJECTS = Shelf(".bittrue-object", 64 << 20)
+
+
+def trusted_folder() -> Path | None:
     chosen = os.environ.get(VARIABLE)
-    if chosen == "off":
+    if chosen == "off" or _GENERATOR is None:
         return None
     with suppress(OSError, RuntimeError, KeyError):  # the last two: a user without a home
         folder = Path(chosen or platformdirs.user_cache_dir("bittrue")).expanduser()
@@ -76,42 +150,6 @@ def _is_trusted(status: os.stat_result) -> bool:
     return status.st_uid in (0, os.geteuid()) and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
-def _checksum(path: Path, code: bytes) -> bytes:
-    """It covers the name, so an object under another's name fails it."""
-    return hashlib.sha256(path.name.encode() + code).digest()
-
-
-def _read(path: Path) -> bytes | None:
-    with suppress(OSError), path.open("rb") as file:
-        if _is_trusted(os.fstat(file.fileno())):
-            checksum, code = file.read(CHECKSUM_BYTES), file.read()
-            if checksum == _checksum(path, code):
-                with suppress(OSError):
-                    os.utime(path)  # marks it as in use, for `_prune`
-                return code
-    return None
-
-
-def _write(path: Path, code: bytes) -> None:
-    with suppress(OSError, Error):
-        if path.is_symlink():
-            path.unlink()
-        with replacing(path) as partial:
-            partial.touch(0o644)
-            partial.write_bytes(_checksum(path, code) + code)
-        # Listing the folder after every object would cost more than compiling it.
-        written = _written_since_pruning.get(path.parent, LARGEST_SIZE) + len(code)
-        if written > LARGEST_SIZE // 16:
-            _prune(path.parent)
-            written = 0
-        _written_since_pruning[path.parent] = written
-
-
-def _prune(folder: Path) -> None:
-    """Drop the objects that have gone unused for longest, and leave room until the next time."""
-    files = [(path.stat(), path) for path in folder.glob(f"*{SUFFIX}")]
-    room = LARGEST_SIZE - LARGEST_SIZE // 16
-    for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
-        room -= status.st_size
-        if room < 0:
-            path.unlink(missing_ok=True)
+def _first_checksum(path: Path) -> int:
+    """A checksum covers the name, so a file under another's name fails it."""
+    return zlib.crc32(path.name.encode())

@@ -8,9 +8,10 @@ import ctypes
 from enum import IntEnum
 from functools import cache
 
-from bittrue.cpu.cache import cached_object
+from bittrue.cpu.host import cached_object, host_machine
 from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
-from bittrue.cpu.llvm.compiler import Library, Machine
+from bittrue.cpu.llvm.library import Library
+from bittrue.cpu.llvm.machine import Machine
 from bittrue.cpu.llvm.processor import default_rounding, pause
 from bittrue.cpu.llvm.text import type_of
 from bittrue.cpu.llvm.values import call
@@ -143,7 +144,7 @@ class _Driver:
 
     def _samples(self) -> Function:
         """A kernel whose arguments are the job: run whole samples for as long as any are left."""
-        with Function(self.module, "samples", pointers=3, integers=2) as f:
+        with Function(self.module, "samples", pointers=3, integers=2, internal=True) as f:
             job, thread, left = f.pointers[0], f.integers[0], f.local(8)
             for _ in f.repeat(left):
                 index = _word(job, Job.NEXT_SAMPLE).draw_number()
@@ -189,7 +190,7 @@ class _Driver:
 
 class Driver:
     def __init__(self) -> None:
-        machine = Machine.baseline()
+        machine = host_machine()
         code = cached_object("driver", machine, lambda: _Driver(machine).module)
         self._library = Library(code, "run", "serve")
         addresses = self._library.addresses

@@ -8,9 +8,10 @@ import numpy as np
 
 from bittrue.arith.accumulator import Accumulator
 from bittrue.arith.lanes import Array
+from bittrue.cpu.host import cached_object
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.llvm import Function, Module
-from bittrue.cpu.llvm.compiler import Library, compile_object
+from bittrue.cpu.llvm.library import Library
 
 ENTRY = "narrow_product"
 ROWS, VECTORS = 4, 2  # of sums in registers
@@ -44,6 +45,12 @@ def _padded(values: Array, dtype: str, rows: int, columns: int) -> Array:
 
 @lru_cache(64)
 def _compile(isa: Isa, accumulator: Accumulator, dtype: str) -> Library:
+    description = repr((ENTRY, isa, accumulator, dtype))
+    code = cached_object(description, isa.machine, lambda: _emit(isa, accumulator, dtype))
+    return Library(code, ENTRY)
+
+
+def _emit(isa: Isa, accumulator: Accumulator, dtype: str) -> Module:
     module, lanes, size = Module(), isa.lanes, np.dtype(dtype).itemsize
     with Function(module, ENTRY, pointers=3, integers=3) as f:
         (weights, operands, sums), (row_blocks, terms, strips) = f.pointers, f.integers
@@ -62,4 +69,4 @@ def _compile(isa: Isa, accumulator: Accumulator, dtype: str) -> Library:
                         totals[n] = accumulator.narrow(totals[n] + vector * factor.to(dtype))
                 for place, total in zip(places, totals, strict=True):
                     place.store(total)
-    return Library(compile_object(module, isa.machine), ENTRY)
+    return module

@@ -1,37 +1,45 @@
-"""A plan's machine code, and the table that the native driver walks."""
+"""All that running a graph at one shape takes: code, constants, and the driver's table."""
 
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from bittrue.cpu.cache import cached_object
-from bittrue.cpu.isa import Isa
-from bittrue.cpu.kernels.kernel import ENTRY, Kernel, argument_table, emit_module
-from bittrue.cpu.llvm.compiler import Library
-from bittrue.cpu.plan.memory import Allocator
-from bittrue.cpu.plan.steps import Plan
+from bittrue.arith.lanes import Array
+from bittrue.cpu.kernels.kernel import ENTRY
+from bittrue.cpu.llvm.library import Library
+from bittrue.graph import Shape
 
 
-@lru_cache(2048)
-def compile_kernel(template: Kernel, isa: Isa) -> Library:
-    code = cached_object(repr((template, isa)), isa.machine, lambda: emit_module(template, isa))
-    return Library(code, ENTRY)
+@dataclass(frozen=True)
+class Call:
+    """One step, as it is at every shape."""
+
+    layer: str
+    library: Library
+    start: int  # of its arguments, in bytes
 
 
+@dataclass(frozen=True, eq=False)
 class Program:
-    """It keeps little of its plan, since a model with free sizes has hundreds."""
+    """It refers to no graph, and keeps little of its plan: a model with free sizes has hundreds."""
 
-    def __init__(self, plan: Plan, isa: Isa, allocator: Allocator) -> None:
-        self.layers, self.ports = [step.layer for step in plan.steps], plan.ports
-        self.arena_bytes, self.scratch_bytes = plan.arena_bytes, plan.scratch_bytes
-        self.shaped = plan.shaped.gather(allocator)
-        self._libraries = [compile_kernel(step.template, isa) for step in plan.steps]
-        self._arguments, starts = argument_table([step.arguments for step in plan.steps])
-        rows, address = (
-            zip(self._libraries, starts, plan.steps, strict=True),
-            self._arguments.ctypes.data,
-        )
-        self.table = np.array(
-            [(code.addresses[ENTRY], address + start, step.parallel) for code, start, step in rows],
-            np.int64,
-        )
+    calls: list[Call]
+    arguments: Array  # int64, as is the next
+    parallel: Array  # whether threads share each call
+    constants: Array  # bytes, as is the next
+    shaped: Array
+    arena_bytes: int
+    scratch_bytes: int  # for each thread
+    ports: list[tuple[Shape, str]]  # a sample's shape and type, as in `Graph.ports`
+    outputs: list[int]  # among the ports
+    suspects: list[str]  # for each layer, the tensor that is at fault if it meets a NaN
+
+    @cached_property
+    def table(self) -> Array:
+        table = np.empty((len(self.calls), 3), np.int64)
+        table[:, 0] = [call.library.addresses[ENTRY] for call in self.calls]
+        table[:, 1] = [call.start for call in self.calls]
+        table[:, 1] += self.arguments.ctypes.data
+        table[:, 2] = self.parallel
+        return table

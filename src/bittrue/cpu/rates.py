@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Barrier
 
+from bittrue.cpu.compiling import compile_kernel
 from bittrue.cpu.isa import DEPTH, Isa
 from bittrue.cpu.kernels.kernel import ENTRY, Frame, Kernel
 from bittrue.cpu.llvm import Pointer, Value
 from bittrue.cpu.plan.memory import allocate
-from bittrue.cpu.program import compile_kernel
 
 TRIALS = 7
 STEPS = 32  # few, so that their operands stay in the first-level cache

@@ -5,14 +5,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import llvmlite.binding as llvm
 import numpy as np
 
 from bittrue.cpu.export.entry import emit_entry
 from bittrue.cpu.export.header import write_header
 from bittrue.cpu.export.ports import without_conversions
 from bittrue.cpu.export.targets import TARGETS
-from bittrue.cpu.llvm.compiler import compile_object
 from bittrue.cpu.plan.memory import Constants, allocate
 from bittrue.cpu.plan.steps import make_plan
 from bittrue.errors import require, require_choice
@@ -33,6 +31,8 @@ class Export:
 
 
 def export_graph(graph: Graph, input_shapes: Sequence[Shape], target: str, name: str) -> Export:
+    from bittrue.cpu.llvm.compiler import compile_object, sections  # only now is LLVM needed
+
     require_choice("target", target, tuple(TARGETS))
     require(
         re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,55}", name),
@@ -50,14 +50,12 @@ def export_graph(graph: Graph, input_shapes: Sequence[Shape], target: str, name:
     )
     module = emit_entry(f"{name}_run", plan, stored, inner.inputs + inner.outputs, chosen)
     code = compile_object(module, chosen.machine)
-    flash, patched, parsed = 0, code, llvm.ObjectFileRef.from_data(code)
-    for section in parsed.sections():
-        label = section.name() or b""
-        flash += section.size() if label.startswith(LOADED_SECTIONS) else 0
+    flash, patched = 0, code
+    for label, content in sections(code):
+        flash += len(content) if label.startswith(LOADED_SECTIONS) else 0
         if label == b".ARM.attributes":
             # It has no float, so a linker may join it to hard-float and soft-float programs alike.
-            old = section.data()
-            patched = code.replace(old, old.replace(USES_FLOATS, USES_NO_FLOATS))
+            patched = code.replace(content, content.replace(USES_FLOATS, USES_NO_FLOATS))
     return Export(
         code=patched,
         header=write_header(name, target, inputs, outputs, shapes, workspace),

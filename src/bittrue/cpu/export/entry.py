@@ -10,7 +10,7 @@ from bittrue.cpu.kernels.kernel import Kernel, argument_table, emit_kernel
 from bittrue.cpu.llvm import Function, Module, Pointer
 from bittrue.cpu.llvm.division import define_division
 from bittrue.cpu.llvm.processor import default_rounding
-from bittrue.cpu.plan.memory import ARENA, CONSTANTS, FIRST_PORT, SHAPED, allocate
+from bittrue.cpu.plan.memory import ARENA, CONSTANTS, FIRST_PORT, SHAPED
 from bittrue.cpu.plan.steps import Plan
 from bittrue.graph import Tensor
 
@@ -29,10 +29,10 @@ def emit_entry(
 
     with Function(module, name, pointers=len(ports) + 1) as f:
         *buffers, workspace = f.pointers
-        arguments = _constant(f, "arguments", table)
+        arguments = _constant(f, "arguments", np.array(table, np.int64))
         places = {
             CONSTANTS: _constant(f, "constants", constants),
-            SHAPED: _constant(f, "offsets", plan.shaped.gather(allocate)),
+            SHAPED: _constant(f, "offsets", plan.shaped),
             ARENA: workspace + plan.scratch_bytes,
         }
         given = dict(zip(ports, buffers, strict=True))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bittrue.cpu.isa import ISAS, NEON_DOT, NEON_PLAIN, Isa
 from bittrue.cpu.isa.plain import MultiplyAdd
-from bittrue.cpu.llvm.compiler import Machine
+from bittrue.cpu.llvm.machine import Machine
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,17 @@
 """The instruction sets, best first."""
 
+import platform
+
+from bittrue.cpu.host import host
 from bittrue.cpu.isa import matrix
 from bittrue.cpu.isa.base import DEPTH, Isa
 from bittrue.cpu.isa.neon import NeonDot, NeonWords
 from bittrue.cpu.isa.x86 import ByteDot, WordDot
-from bittrue.cpu.llvm.compiler import host_features
 from bittrue.errors import require, require_choice
 
 __all__ = ["DEPTH", "ISAS", "NEON_DOT", "NEON_PLAIN", "Isa", "choose_isa", "host_isas"]
 
+_IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 _AVX2 = ("avx2", "fma", "bmi2")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni")
 _AMX = (*_AVX512, *matrix.FEATURES)
@@ -24,14 +27,14 @@ ISAS: dict[str, Isa] = {
         ByteDot("avx512vnni", _AVX512, lanes=16, registers=32, dot_cycles=0.5),
         ByteDot("avxvnni", (*_AVX2, "avxvnni"), lanes=8, registers=16, dot_cycles=0.5),
         WordDot("avx2", _AVX2, lanes=8, registers=16, dot_cycles=1.0),
-        NEON_PLAIN if host_features() == {"neon"} else NEON_DOT,
+        NEON_PLAIN if _IS_ARM and "dotprod" not in host().features else NEON_DOT,
         WordDot("portable", (), lanes=4, registers=16, dot_cycles=1.5),
     )
 }
 
 
 def host_isas() -> list[str]:
-    present = (isa for isa in ISAS.values() if host_features().issuperset(isa.features))
+    present = (isa for isa in ISAS.values() if set(isa.features) <= set(host().features))
     return [isa.name for isa in present if isa.matrix_cycles is None or matrix.request_tiles()]
 
 

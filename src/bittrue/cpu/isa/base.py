@@ -8,9 +8,10 @@ import numpy as np
 
 from bittrue.arith.lanes import Array
 from bittrue.arith.pieces import PIECES, WORD
+from bittrue.cpu.host import host_machine
 from bittrue.cpu.isa.instruction import Instruction, multiply_high
 from bittrue.cpu.llvm import Pointer, Value, join
-from bittrue.cpu.llvm.compiler import Machine
+from bittrue.cpu.llvm.machine import Machine
 
 DEPTH = 4  # inputs that one step of a product consumes
 
@@ -35,7 +36,7 @@ class Isa:
 
     @property
     def machine(self) -> Machine:
-        return replace(Machine.baseline(), features=self.features)
+        return host_machine(self.features)
 
     @property
     def has_fused_multiply_add(self) -> bool:

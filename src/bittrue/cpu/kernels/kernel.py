@@ -7,12 +7,11 @@ type `Index` are too where the layer has free sizes, so that a new size compiles
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from bittrue.arith.lanes import Array
 from bittrue.arith.winograd import Tile
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
@@ -43,6 +42,12 @@ class Address:
         return Address(self.buffer, self.offset + offset)
 
 
+def known(index: Index) -> int:
+    """A number of a plan, which is never a register."""
+    assert not isinstance(index, Value)
+    return index
+
+
 @dataclass(frozen=True)
 class Map:
     """A tensor in memory: rows of pixels, each with all of its channels."""
@@ -67,17 +72,18 @@ class Map:
     @property
     def sizes(self) -> tuple[int, int]:
         """The height and width in a plan, where they are known."""
-        assert isinstance(self.height, int)
-        assert isinstance(self.width, int)
-        return self.height, self.width
+        return known(self.height), known(self.width)
 
     def in_one_row(self) -> "Map":
         """The same pixels, if no border lies between the rows."""
         return replace(self, height=1, width=self.height * self.width)
 
     def sampled(self, first: tuple[int, ...], steps: tuple[int, ...]) -> "Map":
-        """Every so many rows and columns, from these on."""
-        height, width = (len(range(*axis)) for axis in zip(first, self.sizes, steps, strict=True))
+        """Every so many rows and columns, from these on, which lie within the first step."""
+        height, width = (
+            -((start - size) // step)
+            for start, size, step in zip(first, self.sizes, steps, strict=True)
+        )
         pitch, pixel = self.pitch * steps[0], self.pixel * steps[1]
         return Map(self.dtype, self.channels, height, width, pitch, pixel, self.at(*first))
 
@@ -120,21 +126,26 @@ class _Slot:
 _slot = cache(_Slot)
 
 
-def separate(kernel: Kernel, free: bool) -> tuple[Kernel, list[Address | int]]:
-    """The template that decides the code, and the arguments to call that code with."""
+def separate(
+    kernel: Kernel, free: bool, settle: Callable[[Any], Any]
+) -> tuple[Kernel, list[Address | int]]:
+    """The template that decides the code, and the arguments to call that code with.
+
+    All that stays in the template passes through `settle`.
+    """
     arguments: list[Address | int] = []
 
     def hoist(value: Any, is_index: bool) -> Any:
         if not isinstance(value, Address) and not (free and is_index):
-            return value
+            return settle(value)
         arguments.append(value)
         return _slot(len(arguments) - 1, isinstance(value, Address))
 
     return _rewrite(kernel, hoist), arguments
 
 
-def argument_table(calls: Sequence[Sequence[Address | int]]) -> tuple[Array, list[int]]:
-    """All calls' arguments as kernels fetch them, and the byte at which each call's start."""
+def argument_table(calls: Sequence[Sequence[Address | int]]) -> tuple[list[int], list[int]]:
+    """The int64s that kernels fetch their arguments from, and each call's first byte in them."""
     slots = [
         (each.buffer.start + each.offset, each.buffer.base)
         if isinstance(each, Address)
@@ -143,7 +154,7 @@ def argument_table(calls: Sequence[Sequence[Address | int]]) -> tuple[Array, lis
         for each in arguments
     ]
     starts = accumulate((SLOT_BYTES * len(arguments) for arguments in calls), initial=0)
-    return np.array(slots, np.int64), list(starts)[:-1]
+    return list(chain.from_iterable(slots)), list(starts)[:-1]
 
 
 def emit_module(template: Kernel, isa: Isa) -> Module:

@@ -9,12 +9,13 @@ from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.epilogue import Sink
-from bittrue.cpu.kernels.kernel import Address, Buffer, Kernel, Map, separate
+from bittrue.cpu.kernels.kernel import Address, Buffer, Kernel, Map, known, separate
 from bittrue.cpu.kernels.movement import FillBorder
 from bittrue.cpu.kernels.product import LINE
 from bittrue.cpu.kernels.scaler import Scaler
 from bittrue.cpu.plan.layout import Layout
-from bittrue.cpu.plan.memory import ARENA, SHAPED, Constants
+from bittrue.cpu.plan.memory import ARENA, SHAPED, Constants, whole_lines
+from bittrue.cpu.plan.tape import larger, lifted, settled
 from bittrue.graph import Activation, Clamp, Graph, Operator, Rescale, Shape, Tensor
 
 SHARED_CYCLES = 5000  # less work than this is done before another thread could start on it
@@ -45,7 +46,8 @@ class Context:
         self.dense: dict[Tensor, Address] = {}  # row-major tensors: floats, inputs and outputs
         self.operands: dict[Tensor, Map] = {}
         self.steps: list[Step] = []
-        self.shaped = Constants(SHAPED)
+        self.shaped: list[Array] = []  # tables that depend on the shapes
+        self._shaped_bytes = 0
         self.order = {layer: index for index, layer in enumerate(graph.operators)}
         self.needed_until: dict[Buffer, int] = {}  # the last layer that reads a tensor in it
         self.fused: dict[Operator, Activation] = {}
@@ -59,13 +61,16 @@ class Context:
         return self.fused.get(layer, layer).output
 
     def shaped_table(self, values: Array) -> Address:
-        return self.shaped.add(object(), lambda: values)
+        self.shaped.append(values)
+        address = Address(Buffer(SHAPED, start=self._shaped_bytes))
+        self._shaped_bytes += whole_lines(_byte_count(values))
+        return address
 
     def add(
         self, owner: Operator | Tensor, kernel: Kernel, cycles: float, scratch: int = 0
     ) -> None:
-        template, arguments = separate(kernel, is_free(owner))
-        self.steps.append(Step(owner.name, template, arguments, cycles >= SHARED_CYCLES, scratch))
+        template, arguments = separate(kernel, is_free(owner), settled)
+        self.steps.append(Step(owner.name, template, arguments, _is_shared(cycles), scratch))
 
     def table(self, owner: object, name: str, values: Array) -> Address:
         return self.constants.add((owner, name), lambda: values)
@@ -123,6 +128,16 @@ class Context:
         return Sink(self.create(tensor, buffer), self.zero_point(tensor), low, high)
 
 
+@lifted
+def _is_shared(cycles: float) -> bool:
+    return cycles >= SHARED_CYCLES
+
+
+@lifted
+def _byte_count(values: Array) -> int:
+    return values.nbytes
+
+
 def is_free(owner: Operator | Tensor) -> bool:
     tensors = (owner,) if isinstance(owner, Tensor) else owner.inputs + owner.outputs
     return any(None in tensor.shape for tensor in tensors)
@@ -132,6 +147,6 @@ def allow_overread(stored: Map | None, rows: int, pixels: int) -> None:
     """Registers are loaded and computed whole, also where they overhang a map."""
     if stored is not None:
         buffer = stored.origin.buffer
-        buffer.overread = max(
-            buffer.overread, rows * stored.pitch + pixels * stored.pixel + 4 * LINE
+        buffer.overread = larger(
+            buffer.overread, rows * known(stored.pitch) + pixels * stored.pixel + 4 * LINE
         )

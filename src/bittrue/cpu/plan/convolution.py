@@ -10,7 +10,7 @@ from bittrue.cpu.isa import DEPTH
 from bittrue.cpu.isa.matrix import ROWS
 from bittrue.cpu.kernels import depthwise, direct
 from bittrue.cpu.kernels.epilogue import Epilogue
-from bittrue.cpu.kernels.kernel import Address, Map
+from bittrue.cpu.kernels.kernel import Address, Map, known
 from bittrue.cpu.kernels.matrix import (
     BLOCK,
     FINISHED_TOGETHER,
@@ -25,6 +25,7 @@ from bittrue.cpu.plan.context import Context, allow_overread, is_free
 from bittrue.cpu.plan.epilogue import plan_epilogue
 from bittrue.cpu.plan.movement import as_operand
 from bittrue.cpu.plan.sparse import is_sparse, plan_sparse
+from bittrue.cpu.plan.tape import larger
 from bittrue.cpu.plan.windows import planned_sizes, windows
 from bittrue.graph import Convolution, Linear
 
@@ -62,7 +63,7 @@ class Filter:
         map_bytes = sum(map(context.size, self.layer.inputs))
         map_bytes += math.prod(output.sizes) * output.channels
         return tiling.direct_chunk(
-            max(strips, 1), blocks, map_bytes, blocks * block_bytes, context.threads
+            larger(strips, 1), blocks, map_bytes, blocks * block_bytes, context.threads
         )
 
 
@@ -187,8 +188,7 @@ def _plan_matrix(
     source, output = part.source, part.epilogue.sink.map
     allow_overread(source, 0, ROWS * part.strides[1])
     allow_overread(part.epilogue.residual, 0, FINISHED_TOGETHER)
-    assert isinstance(source.pitch, int)
-    period, positions = matrix.walk(output.sizes, source.pitch // source.pixel, part.strides)
+    period, positions = matrix.walk(output.sizes, known(source.pitch) // source.pixel, part.strides)
     blocks = groups * math.ceil(output.channels // groups / BLOCK)
     block_bytes = runs.all_steps * BLOCK * DEPTH
     chunk = part.chunk(context, math.ceil(positions / STRIP), blocks, block_bytes)

@@ -12,18 +12,16 @@ from bittrue.cpu.kernels.kernel import Address, Buffer, Map
 from bittrue.cpu.plan.context import Context, allow_overread
 from bittrue.cpu.plan.layout import map_strides
 from bittrue.cpu.plan.memory import ARENA
-from bittrue.graph import DepthToSpace, Interpolate, Operator, Select, Tensor, Transpose
+from bittrue.cpu.plan.tape import invariant, lifted
+from bittrue.graph import DepthToSpace, Interpolate, Operator, Select, Shape, Tensor, Transpose
 from bittrue.graph.indexing import FILL, Padding
 from bittrue.graph.tensor import planar, without
 
 
 def plan_select(context: Context, layer: Select) -> None:
-    positions = layer.positions(*(context.shapes[tensor] for tensor in layer.inputs))
-    picked, source = positions[layer.input.axis], context.maps[layer.input]
-    offsets = [
-        np.where(chosen == FILL, gather.OUTSIDE, chosen * stride)
-        for chosen, stride in zip(positions, _strides(context, layer.input), strict=True)
-    ]
+    positions = _positions(layer, *(context.shapes[tensor] for tensor in layer.inputs))
+    picked, source = invariant(positions[layer.input.axis]), context.maps[layer.input]
+    offsets = list(map(_offsets, positions, _strides(context, layer.input)))
     is_run = picked[0] != FILL and (np.diff(picked) == 1).all()
     pads = any(isinstance(rule, Padding) and rule.mode == "constant" for rule in layer.rules)
     allow_overread(source, 0, 0)
@@ -38,6 +36,23 @@ def plan_select(context: Context, layer: Select) -> None:
     )
 
 
+@lifted
+def _positions(layer: Select, *shapes: Shape) -> tuple[Array, ...]:
+    return tuple(layer.positions(*shapes))
+
+
+@lifted
+def _offsets(positions: Array, stride: int) -> Array:
+    return np.where(positions == FILL, gather.OUTSIDE, positions * stride)
+
+
+@lifted
+def _walk(count: int, period: int, step: int, leap: int = 0) -> Array:
+    """Offsets that go up by `step`, and start again after each `period`, `leap` further on."""
+    laps, within = np.divmod(np.arange(count), period)
+    return np.asarray(laps * leap + within * step)
+
+
 def plan_transpose(context: Context, layer: Transpose) -> None:
     source, borders = context.maps[layer.input], context.layout.borders
     axes = without(layer.order, layer.output.axis)
@@ -46,17 +61,16 @@ def plan_transpose(context: Context, layer: Transpose) -> None:
         context.create(layer.output, source.origin.buffer)
         return
     shape, strides = context.shapes[layer.input], _strides(context, layer.input)
-    offsets = [np.arange(shape[axis]) * strides[axis] for axis in axes]
+    offsets = [_walk(shape[axis], shape[axis], strides[axis]) for axis in axes]
     _gather(context, layer, source.origin, offsets, context.create(layer.output))
 
 
 def plan_depth_to_space(context: Context, layer: DepthToSpace) -> None:
     samples, _, *sizes = context.shapes[layer.output]
     strides, target = _strides(context, layer.input), context.create(layer.output)
-    offsets = [np.arange(samples) * strides[0]]
+    offsets = [_walk(samples, samples, strides[0])]
     for size, stride, inner in zip(sizes, strides[2:], (layer.block, 1), strict=True):
-        outer, within = np.divmod(np.arange(size), layer.block)
-        offsets.append(outer * stride + within * inner * target.pixel)
+        offsets.append(_walk(size, layer.block, inner * target.pixel, stride))
     _gather(context, layer, context.maps[layer.input].origin, offsets, target)
 
 
@@ -65,9 +79,7 @@ def expand(context: Context, layer: Operator, tensor: Tensor) -> Map:
     source, axis = context.maps[tensor], tensor.axis
     sizes, full = (without(context.shapes[t], axis) for t in (tensor, layer.output))
     strides = without(_strides(context, tensor), axis)
-    offsets = [
-        np.arange(n) % size * stride for n, size, stride in zip(full, sizes, strides, strict=True)
-    ]
+    offsets = list(map(_walk, full, sizes, strides))
     origin = Address(Buffer(ARENA, math.prod(full) * source.pixel))
     target = Map.dense(source.dtype, source.channels, planar(full), origin)
     _gather(context, layer, source.origin, offsets, target)
@@ -75,18 +87,22 @@ def expand(context: Context, layer: Operator, tensor: Tensor) -> Map:
 
 
 def plan_interpolate(context: Context, layer: Interpolate) -> None:
-    neighbours = layer.neighbours(*(context.shapes[tensor] for tensor in layer.inputs))
-    tables = [np.zeros((1, 3), np.int64)] + [
-        np.stack([near * stride, far * stride, weight], 1)
-        for (near, far, weight), stride in zip(
-            neighbours, _strides(context, layer.input)[2:], strict=True
-        )
-    ]
-    rows, columns = map(context.shaped_table, tables[-2:])
+    shapes, strides = (context.shapes[t] for t in layer.inputs), _strides(context, layer.input)
+    rows, columns = map(context.shaped_table, _blends(layer, tuple(strides[2:]), *shapes))
     kernel = gather.Interpolate(
         context.maps[layer.input].origin, rows, columns, context.create(layer.output)
     )
     context.add(layer, kernel, context.size(layer.output))
+
+
+@lifted
+def _blends(layer: Interpolate, strides: Shape, *shapes: Shape) -> tuple[Array, ...]:
+    """For the rows and for the columns, each one's two offsets and its weight."""
+    tables = [
+        np.stack([near * stride, far * stride, weight], 1)
+        for (near, far, weight), stride in zip(layer.neighbours(*shapes), strides, strict=True)
+    ]
+    return (np.zeros((1, 3), np.int64), *tables)[-2:]
 
 
 def _strides(context: Context, tensor: Tensor) -> list[int]:
@@ -103,8 +119,12 @@ def _gather(
     fill: Address | None = None,
 ) -> None:
     """`offsets` has each position's bytes, for each axis but the channels'."""
-    none = np.zeros(1, np.int64)
-    rows = context.shaped_table(reduce(np.add.outer, offsets[:-1], none))
-    columns = context.shaped_table(offsets[-1] if offsets else none)
+    rows, columns = map(context.shaped_table, _rows_and_columns(*offsets))
     kernel = gather.Gather(source, rows, columns, channels, fill, target)
     context.add(layer, kernel, math.prod(target.sizes) * (2 + target.pixel / 16))
+
+
+@lifted
+def _rows_and_columns(*offsets: Array) -> tuple[Array, Array]:
+    none = np.zeros(1, np.int64)
+    return reduce(np.add.outer, offsets[:-1], none), offsets[-1] if offsets else none

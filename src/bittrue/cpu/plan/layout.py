@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bittrue.cpu.kernels.kernel import Address, Buffer, Map
+from bittrue.arith.winograd import Tile
+from bittrue.cpu.kernels.kernel import Address, Buffer, Map, known
 from bittrue.cpu.plan.hosts import find_hosts
 from bittrue.cpu.plan.memory import ARENA
-from bittrue.graph import Graph, Linear, Shape, Tensor, Winograd
+from bittrue.cpu.plan.tape import larger, lifted
+from bittrue.graph import Graph, Linear, Shape, Tensor, Window, Winograd
 from bittrue.graph.taps import tile_window
 from bittrue.graph.tensor import planar, without
 
@@ -20,14 +22,19 @@ class Border(NamedTuple):
     right: int = 0
 
     def __or__(self, other: "Border") -> "Border":
-        return Border(*map(max, self, other))
+        return Border(*map(larger, self, other))
 
 
 def window_border(layer: Linear, shape: Shape) -> Border:
     """How far a layer's windows, or its whole tiles, reach past its input."""
-    window, sizes = layer.window.planar(), planar(without(shape, layer.input.axis))
-    if isinstance(layer, Winograd):
-        window = tile_window(window, sizes, layer.tile)
+    tile = layer.tile if isinstance(layer, Winograd) else None
+    return Border(*_reaches(layer.window.planar(), tile, planar(without(shape, layer.input.axis))))
+
+
+@lifted
+def _reaches(window: Window, tile: Tile | None, sizes: Shape) -> Shape:
+    if tile is not None:
+        window = tile_window(window, sizes, tile)
     counts, pads, spacing = (
         window.output_sizes(sizes),
         window.padding(sizes),
@@ -40,7 +47,7 @@ def window_border(layer: Linear, shape: Shape) -> Border:
             max(-(-pads[axis][0] // spacing[axis]), 0),
             max(last // spacing[axis] + 1 - size, 0),
         ]
-    return Border(*reaches)
+    return tuple(reaches)
 
 
 class Layout:
@@ -66,7 +73,7 @@ class Layout:
         pixel = tensor.channels * np.dtype(tensor.dtype).itemsize
         pitch = (border.left + width + border.right) * pixel
         buffer = buffer or Buffer(ARENA)
-        buffer.size = max(buffer.size, (border.top + height + border.bottom) * pitch)
+        buffer.size = larger(buffer.size, (border.top + height + border.bottom) * pitch)
         origin = Address(buffer, border.top * pitch + border.left * pixel)
         self.maps[tensor] = Map(tensor.dtype, tensor.channels, height, width, pitch, pixel, origin)
         return self.maps[tensor]
@@ -83,9 +90,8 @@ def row_major_strides(shape: Shape, itemsize: int) -> list[int]:
 
 def map_strides(stored: Map, shape: Shape, axis: int) -> list[int]:
     """The bytes between neighbours along each of the tensor's own axes."""
-    assert isinstance(stored.pitch, int)
     others = without(shape, axis)
-    strides = [*row_major_strides(others[:-1], stored.pitch), stored.pixel][: len(others)]
+    strides = [*row_major_strides(others[:-1], known(stored.pitch)), stored.pixel][: len(others)]
     strides.insert(axis, stored.itemsize)
     return strides
 

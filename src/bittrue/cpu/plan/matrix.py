@@ -8,6 +8,7 @@ from bittrue.cpu.isa.matrix import ROW_BYTES, ROWS
 from bittrue.cpu.kernels.direct import Runs
 from bittrue.cpu.kernels.matrix import LANES, SIDE, STRIP
 from bittrue.cpu.kernels.product import LINE
+from bittrue.cpu.plan.tape import lifted, smaller
 
 STRIP_OVERHEAD = 150  # cycles to start a strip's sums, and to pass them through memory
 FREE_PREFETCH_LINES = 4
@@ -18,6 +19,7 @@ def in_tile_rows(runs: Runs) -> Runs:
     return replace(runs, steps=runs.steps + -runs.steps % ROWS)
 
 
+@lifted
 def walk(sizes: tuple[int, ...], source_width: int, strides: tuple[int, ...]) -> tuple[int, int]:
     """The period and the positions of an output map. The source's width includes its border."""
     height, width = sizes
@@ -41,4 +43,4 @@ def prefetch(passes: int, free: bool) -> tuple[int, int]:
     """The lines and the bytes for each tile of depth that fetch a block during `passes` strips."""
     rate = math.ceil(SIDE * ROWS * ROW_BYTES / passes)
     lines = FREE_PREFETCH_LINES if free else math.ceil(rate / LINE)
-    return lines, min(rate, lines * LINE)
+    return lines, smaller(rate, lines * LINE)

@@ -8,6 +8,7 @@ import numpy as np
 from bittrue.arith.lanes import Array
 from bittrue.cpu.kernels.kernel import Address, Buffer
 from bittrue.cpu.kernels.product import LINE
+from bittrue.cpu.plan.tape import lifted
 
 CONSTANTS, SHAPED, ARENA, FAULTS, FIRST_PORT = range(5)  # the bases; inputs and outputs come last
 HUGE_PAGE = 2 << 20
@@ -32,9 +33,9 @@ def allocate(size: int) -> Array:
 class Constants:
     """Filled while the first shape is planned; later shapes find the same keys."""
 
-    def __init__(self, base: int = CONSTANTS, room: int = 0) -> None:
+    def __init__(self, room: int = 0) -> None:
         """Pages of `room` that stay unused cost nothing."""
-        self._base, self._memory, self._size = base, allocate(room + TABLE_OVERREAD), 0
+        self._memory, self._size = allocate(room + TABLE_OVERREAD), 0
         self._addresses: dict[Hashable, Address] = {}
         self._results: dict[Hashable, Any] = {}
 
@@ -50,7 +51,7 @@ class Constants:
                 self._memory[:start] = filled
             place = self._memory[start : start + content.nbytes]
             place.view(content.dtype).reshape(content.shape)[...] = content
-            self._addresses[key] = Address(Buffer(self._base, start=start))
+            self._addresses[key] = Address(Buffer(CONSTANTS, start=start))
         return self._addresses[key]
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -62,23 +63,44 @@ class Constants:
 
     def gather(self, allocator: Allocator) -> Array:
         filled = self._memory[: self._size + TABLE_OVERREAD]
-        if allocator is allocate:
-            return filled
-        memory = allocator(filled.size)
-        memory[:] = filled
-        return memory
+        return filled if allocator is allocate else placed(filled, allocator)
+
+
+def placed(content: Array, allocator: Allocator) -> Array:
+    memory = allocator(content.size)
+    memory[:] = content
+    return memory
+
+
+@lifted
+def join_tables(*tables: Array) -> Array:
+    """Their bytes, each from the start of a line."""
+    parts = (table.tobytes().ljust(whole_lines(table.nbytes), b"\0") for table in tables)
+    return np.frombuffer(b"".join([*parts, bytes(TABLE_OVERREAD)]), np.uint8)
 
 
 def place_buffers(lifetimes: dict[Buffer, tuple[int, int]]) -> int:
-    """Put the largest first, each in the first gap that is free while it lives; give the size."""
-    placed: list[Buffer] = []
-    for buffer in sorted(lifetimes, key=lambda buffer: -buffer.size):
-        born, dies = lifetimes[buffer]
-        rivals = (b for b in placed if lifetimes[b][0] <= dies and born <= lifetimes[b][1])
-        buffer.start = 0
-        for rival in sorted(rivals, key=lambda rival: rival.start):
-            if buffer.start + buffer.size <= rival.start:
+    """Give each its start, and return the size of them all."""
+    sizes, overreads = tuple(b.size for b in lifetimes), tuple(b.overread for b in lifetimes)
+    *starts, size = _first_fit(tuple(lifetimes.values()), sizes, overreads)
+    for buffer, start in zip(lifetimes, starts, strict=True):
+        buffer.start = start
+    return size
+
+
+@lifted
+def _first_fit(
+    lives: tuple[tuple[int, int], ...], sizes: tuple[int, ...], overreads: tuple[int, ...]
+) -> tuple[int, ...]:
+    """Put the largest first, each in the first gap that is free while it lives."""
+    starts, taken = [0] * len(sizes), list[tuple[int, int, int, int]]()
+    for n in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
+        (born, dies), start = lives[n], 0
+        for low, high in sorted([(a, b) for a, b, c, d in taken if c <= dies and born <= d]):
+            if start + sizes[n] <= low:
                 break
-            buffer.start = max(buffer.start, whole_lines(rival.start + rival.size))
-        placed.append(buffer)
-    return whole_lines(max((b.start + b.size + b.overread for b in placed), default=0))
+            start = max(start, high)
+        starts[n] = start
+        taken.append((start, whole_lines(start + sizes[n]), born, dies))
+    ends = map(sum, zip(starts, sizes, overreads, strict=True))
+    return *starts, whole_lines(max(ends, default=0))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bittrue.cpu.kernels.kernel import Address, Buffer, Map
+from bittrue.cpu.kernels.kernel import Address, Buffer, Map, known
 from bittrue.cpu.kernels.movement import Copy, Stride, ToOperand
 from bittrue.cpu.kernels.product import LINE
 from bittrue.cpu.plan.context import Context, allow_overread
@@ -59,8 +59,7 @@ def as_operand(context: Context, tensor: Tensor, operand: str) -> Map:
         stored, border = context.maps[tensor], context.layout.borders.get(tensor, Border())
         start = stored.at(-border.top, -border.left)
         growth = np.dtype(operand).itemsize // stored.itemsize
-        size = stored.pitch * (border.top + stored.height + border.bottom)
-        assert isinstance(size, int)
+        size = known(stored.pitch * (border.top + stored.height + border.bottom))
         target = Address(Buffer(ARENA, size * growth + LINE))
         allow_overread(stored, 0, 0)
         kernel = ToOperand(start, target, stored.dtype, operand, size // stored.itemsize)

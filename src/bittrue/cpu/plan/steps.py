@@ -5,11 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from bittrue import graph
+from bittrue.arith.lanes import Array
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.kernel import Address, Buffer, Map
 from bittrue.cpu.plan import convolution, elementwise, gather, movement, operators, winograd
 from bittrue.cpu.plan.context import Context, Step
-from bittrue.cpu.plan.memory import ARENA, FIRST_PORT, Constants, place_buffers, whole_lines
+from bittrue.cpu.plan.memory import (
+    ARENA,
+    FIRST_PORT,
+    Constants,
+    join_tables,
+    place_buffers,
+    whole_lines,
+)
 from bittrue.graph import Graph, Operator, Shape, Tensor
 
 PLANNERS: dict[type[Operator], Callable[[Context, Any], None]] = {
@@ -38,7 +46,7 @@ PLANNERS: dict[type[Operator], Callable[[Context, Any], None]] = {
 class Plan:
     steps: list[Step]
     ports: dict[Tensor, Shape]  # the inputs, then the outputs that are no input, each once
-    shaped: Constants  # tables that depend on the shapes
+    shaped: Array  # tables that depend on the shapes
     arena_bytes: int
     scratch_bytes: int  # for each thread
 
@@ -77,7 +85,7 @@ def make_plan(
     return Plan(
         context.steps,
         ports,
-        context.shaped,
+        join_tables(*context.shaped),
         place_buffers(_lifetimes(context.steps)),
         whole_lines(scratch),
     )

@@ -9,6 +9,7 @@ from bittrue.cpu.isa import DEPTH, Isa
 from bittrue.cpu.kernels.direct import Runs
 from bittrue.cpu.kernels.product import LINE, Blocking
 from bittrue.cpu.plan import matrix
+from bittrue.cpu.plan.tape import lifted, smaller
 
 FREE_SIDE = 56  # the size that a free one is planned for
 LOADS_A_CYCLE = 2
@@ -68,12 +69,12 @@ def register_tile(
 def blocking(isa: Isa, tile: RegisterTile, passes: int, free: bool, block_bytes: int) -> Blocking:
     """Spread the prefetch of coming weights evenly over the `passes` that use the present ones."""
     rate = math.ceil(tile.vectors * isa.lanes * DEPTH / passes)
-    rate = min(rate, LINE) if free else rate
+    fastest = LINE if free else rate  # the code must suit every size
     return Blocking(
         tile.rows,
         tile.vectors,
-        0 if isa.is_microcontroller else math.ceil(rate * isa.steps_together / LINE),
-        rate,
+        0 if isa.is_microcontroller else math.ceil(fastest * isa.steps_together / LINE),
+        smaller(rate, fastest),
         prefetch_lead(block_bytes),
     )
 
@@ -82,6 +83,7 @@ def prefetch_lead(block_bytes: int) -> int:
     return min(max(LEAST_LEAD, block_bytes), 4 * LEAST_LEAD)
 
 
+@lifted
 def direct_chunk(strips: int, blocks: int, map_bytes: int, weight_bytes: int, threads: int) -> int:
     """The strips that share one pass over the weights."""
     budget = FIRST_LEVEL_BUDGET if weight_bytes <= FIRST_LEVEL_BUDGET else SECOND_LEVEL_BUDGET

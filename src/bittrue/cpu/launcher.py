@@ -1,0 +1,132 @@
+"""Running programs: one native call for a batch."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bittrue.arith.lanes import Array
+from bittrue.cpu.driver import Job, driver
+from bittrue.cpu.plan.memory import (
+    ARENA,
+    CONSTANTS,
+    FAULTS,
+    FIRST_PORT,
+    SHAPED,
+    Allocator,
+    allocate,
+)
+from bittrue.cpu.program import Program
+from bittrue.cpu.team import TEAM
+from bittrue.errors import Error
+from bittrue.graph import Graph, Shape, Tensor
+
+
+class _Workspace:
+    """The memory that one call writes. It grows to the largest need that it has met."""
+
+    def __init__(self, program: Program, threads: int, allocator: Allocator) -> None:
+        self._threads, self._allocator, bases = threads, allocator, FIRST_PORT + len(program.ports)
+        self._memory: Array = np.empty(0, np.uint8)
+        self._tables = np.zeros(bases * threads, np.int64)
+        self.faults = np.zeros(len(program.suspects) + 1, np.int64)
+        self.job = np.zeros(Job.BASES + 3 * bases, np.int64)
+        self.address: int = self.job.ctypes.data
+        self.bases = self.job[Job.BASES :].reshape(bases, 3)
+        self.job[[Job.BASE_COUNT, Job.BASE_TABLES]] = bases, self._tables.ctypes.data
+        self.bases[FAULTS, 0] = self.faults.ctypes.data
+        self._prepared: tuple[Program, Array, int] | None = None
+
+    def prepare(self, program: Program, arenas: int) -> None:
+        if self._prepared and self._prepared[0] is program and self._prepared[2] == arenas:
+            return
+        self._prepared, table = None, program.table
+        scratch = program.scratch_bytes * self._threads
+        size = scratch + arenas * program.arena_bytes
+        if self._memory.size < size:
+            self._memory = self._allocator(size)
+        start = self._memory.ctypes.data
+        self.job[[Job.STEPS, Job.STEP_COUNT]] = table.ctypes.data, len(table)
+        self.job[[Job.SCRATCH, Job.SCRATCH_PITCH]] = start, program.scratch_bytes
+        self.bases[CONSTANTS, 0] = program.constants.ctypes.data
+        self.bases[SHAPED, 0] = program.shaped.ctypes.data
+        self.bases[ARENA] = start + scratch, 0, program.arena_bytes
+        self.bases[FIRST_PORT:, 1] = [
+            math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in program.ports
+        ]
+        self._prepared = program, table, arenas
+
+
+class Launcher:
+    """Safe to call from several threads. `program` gives the one for a sample's input shapes."""
+
+    def __init__(
+        self,
+        inputs: tuple[Tensor, ...],
+        program: Callable[[tuple[Shape, ...]], Program],
+        threads: int,
+        allocator: Allocator = allocate,
+    ) -> None:
+        self.program, self._threads, self._allocator = program, threads, allocator
+        self._entrance, self._native = Graph(inputs, inputs, ()), driver()
+        self._idle: list[_Workspace] = []
+
+    def run(self, batches: Sequence[Array]) -> list[Array]:
+        workspace, program, arrays = self._start(batches)
+        self._call(workspace)
+        if np.count_nonzero(workspace.faults):
+            raise Error(f"{program.suspects[workspace.faults.argmax()]!r} holds NaN or infinity")
+        self._idle.append(workspace)
+        return [arrays[index] for index in program.outputs]
+
+    def time_steps(self, sample: Sequence[Array], repeats: int) -> list[tuple[str, float]]:
+        """Each step's owner and median seconds while all run in order, so with real caches."""
+        workspace, program, _arrays = self._start(sample)
+        calls = program.calls
+        times = np.zeros((repeats, len(calls) + 1))  # the last call is empty: a call's own cost
+        for repeat, index in np.ndindex(times.shape):
+            workspace.job[Job.STEPS] = program.table[index:].ctypes.data
+            workspace.job[Job.STEP_COUNT] = index < len(calls)
+            start = time.perf_counter()
+            self._call(workspace)
+            times[repeat, index] = time.perf_counter() - start
+        *medians, overhead = np.median(times, axis=0)
+        return [(c.layer, max(float(m - overhead), 0)) for c, m in zip(calls, medians, strict=True)]
+
+    def _start(self, batches: Sequence[Array]) -> tuple[_Workspace, Program, list[Array]]:
+        """A workspace that is ready for these inputs, and the arrays that it points to."""
+        samples, shapes = self._entrance.sample_shapes(batches)
+        program = self.program(shapes)
+        arrays = [
+            np.ascontiguousarray(batch, dtype)
+            for batch, (_, dtype) in zip(batches, program.ports, strict=False)
+        ]
+        for (first, *rest), dtype in program.ports[len(arrays) :]:
+            arrays.append(self.new_output((samples * first, *rest), dtype))
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            workspace = _Workspace(program, self._threads, self._allocator)
+        workspace.prepare(program, self._threads if samples >= self._threads else 1)
+        for base, array in enumerate(arrays, FIRST_PORT):
+            workspace.bases[base, 0] = array.ctypes.data
+        workspace.job[Job.SAMPLES] = samples
+        return workspace, program, arrays
+
+    def new_output(self, shape: Shape, dtype: str) -> Array:
+        return np.empty(shape, dtype)
+
+    def _call(self, workspace: _Workspace) -> None:
+        """With the team if it is free; a call that finds it busy runs alone."""
+        job, lock = workspace.job, TEAM.lock
+        if self._threads == 1 or not lock.acquire(blocking=False):
+            job[Job.THREADS] = 1
+            self._native.run(workspace.address)
+            return
+        try:
+            job[Job.THREADS], job[Job.MAILBOXES] = self._threads, TEAM.address
+            TEAM.wake(self._threads)
+            self._native.run(workspace.address)
+        finally:
+            lock.release()
