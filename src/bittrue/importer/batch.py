@@ -30,7 +30,7 @@ class Sample(NamedTuple):
     original: ir.Model | None  # None where the two are the same
 
 
-def one_sample(model: ir.Model, inputs: Sequence[Port]) -> Sample:
+def one_sample(model: ir.Model, inputs: Sequence[Port], threads: int | None) -> Sample:
     """A fixed first axis that is no batch of independent samples is a part of the one sample."""
     fixed = {port.shape[0] for port in inputs if isinstance(port.shape[0], int)}
     if not fixed:
@@ -39,7 +39,7 @@ def one_sample(model: ir.Model, inputs: Sequence[Port]) -> Sample:
         with suppress(Error):
             single = _with_batch_of_one(model.clone(), batch)
             feeds = trial_feeds(single.graph, TRIAL_SIZES[0])
-            require_independent_samples(model, single, batch, feeds)
+            require_independent_samples(model, single, batch, feeds, threads)
             return Sample(single, batch, model)
     return Sample(_with_batch_of_one(model, None), 1, None)
 
@@ -67,7 +67,11 @@ def _is_batch(value: ir.Value, batch: int | None) -> bool:
 
 
 def require_independent_samples(
-    original: ir.Model, single: ir.Model, batch: int | None, sample: Mapping[str, NDArray[Any]]
+    original: ir.Model,
+    single: ir.Model,
+    batch: int | None,
+    sample: Mapping[str, NDArray[Any]],
+    threads: int | None,
 ) -> None:
     """Compare the original on a batch with its one-sample version on each of the rows."""
     count = batch or TRIAL_BATCH
@@ -82,10 +86,10 @@ def require_independent_samples(
         if not values:
             return []
         wanted = [originals[name_of(value)] for value in values]
-        run = evaluator(single, list(single.graph), values, threads=None)
+        run = evaluator(single, list(single.graph), values, threads)
         rows = [run({name: x[i : i + 1] for name, x in feeds.items()}) for i in range(count)]
         try:
-            together = evaluator(original, list(original.graph), wanted, threads=None)(feeds)
+            together = evaluator(original, list(original.graph), wanted, threads)(feeds)
         except Error as error:
             raise Error(f"the model fails on a batch of {count}; {WAY_OUT}. {error}") from error
         return [value for value in values if not _agree(name_of(value), together, rows, tolerance)]

@@ -14,6 +14,7 @@ from bittrue.importer.values import (
     is_auxiliary,
     name_of,
     operator_of,
+    positions,
     shape_of,
 )
 
@@ -65,7 +66,7 @@ def find_functions(
     graph: ir.Graph, formulas: Mapping[ir.Node, Formula]
 ) -> Iterator[tuple[list[ir.Node], Function]]:
     """The longest chains that a table can hold, among the nodes that have formulas."""
-    places = {node: place for place, node in enumerate(graph)}
+    places = positions(graph)
     left = set(formulas)
     for last in reversed(graph):
         if last not in left or is_auxiliary(last.outputs[0]):

@@ -31,6 +31,7 @@ from bittrue.importer.windows import spell_out_pads
 MOVES_ELEMENTS = {"Gather", "Slice", "Split", "Squeeze", "Unsqueeze", "Reshape"}
 ARITHMETIC = {"Add", "Sub", "Mul", "Div"}
 RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+TAKEN = "bittrue.taken"  # in a graph's `meta`: its tensors' names, which are slow to list each time
 
 
 def fold_constants(model: ir.Model) -> None:
@@ -50,7 +51,9 @@ def fold_constants(model: ir.Model) -> None:
 
 def set_second_input(graph: ir.Graph, node: ir.Node, array: NDArray[np.int64]) -> None:
     """Give a node a constant of its own, since others may share the one it had."""
-    name = claim(f"{node.name}/operand", tensor_names(graph))
+    if TAKEN not in graph.meta:
+        graph.meta[TAKEN] = tensor_names(graph)
+    name = claim(f"{node.name}/operand", graph.meta[TAKEN])
     node.replace_input_with(1, _add_constant(graph, name, array))
 
 

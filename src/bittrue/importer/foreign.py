@@ -7,7 +7,7 @@ import onnx_ir as ir
 from bittrue.errors import require
 from bittrue.importer.nodes import Foreign, Interpolate, Node, Select
 from bittrue.importer.submodel import boundary, submodel
-from bittrue.importer.values import is_auxiliary, label, name_of, shape_of, with_ancestors
+from bittrue.importer.values import ancestry, is_auxiliary, label, name_of, positions, shape_of
 
 
 def needs(node: Node) -> tuple[str, ...]:
@@ -25,39 +25,46 @@ def gather_segments(
     The segment closes at the first ONNX node that needs one of those waiting nodes.
     """
     needed = {name for step in steps if isinstance(step, Node) for name in needs(step)}
+    places = positions(model.graph)
     ordered: list[Node] = []
     members: list[ir.Node] = []
     waiting: list[Node] = []
+    results, late = set[str](), set[str]()  # of the members, and of the waiting nodes
+
+    def closed() -> list[Node]:
+        nodes = sorted(ancestry(members, is_auxiliary), key=places.__getitem__)
+        return [_segment(model, members, nodes, needed, reasons), *waiting]
+
     for step in steps:
-        late = {name for node in waiting for name in node.outputs}
-        if isinstance(step, Node):
-            results = {value.name for node in members for value in node.outputs}
-            (waiting if (late | results) & set(needs(step)) else ordered).append(step)
-            continue
-        if late & {value.name for value in boundary(_completed(model, [step]))}:
-            ordered += [_segment(model, members, needed, reasons), *waiting]
-            members, waiting = [], []
-        members.append(step)
-    return [*ordered, _segment(model, members, needed, reasons), *waiting] if members else ordered
-
-
-def _completed(model: ir.Model, members: Sequence[ir.Node]) -> list[ir.Node]:
-    return with_ancestors(model.graph, members, through=is_auxiliary)
+        if not isinstance(step, Node):
+            if late.intersection(map(name_of, boundary([*ancestry([step], is_auxiliary)]))):
+                ordered += closed()
+                members, waiting, results, late = [], [], set(), set()
+            members.append(step)
+            results.update(map(name_of, step.outputs))
+        elif any(name in late or name in results for name in needs(step)):
+            waiting.append(step)
+            late.update(step.outputs)
+        else:
+            ordered.append(step)
+    return ordered + closed() if members else ordered
 
 
 def _segment(
     model: ir.Model,
     members: Sequence[ir.Node],
+    nodes: Sequence[ir.Node],
     needed: Collection[str],
     reasons: Mapping[ir.Node, str],
 ) -> Foreign:
-    nodes = _completed(model, members)
+    """`nodes` are the members, with those that compute their auxiliary values."""
+    inside = set(members)
     inputs = [value for value in boundary(nodes) if value.const_value is None]
     floats = [value for node in members for value in node.outputs if not is_auxiliary(value)]
     outputs = [
         value
         for value in floats
-        if value.is_graph_output() or value.name in needed or _leaves(value, members)
+        if value.is_graph_output() or value.name in needed or _leaves(value, inside)
     ]
     for value in outputs:
         require(
@@ -77,7 +84,7 @@ def _segment(
     )
 
 
-def _leaves(value: ir.Value, members: Sequence[ir.Node]) -> bool:
+def _leaves(value: ir.Value, members: Collection[ir.Node]) -> bool:
     """Whether a node that is not a member needs the value, at once or through auxiliary ones."""
     return any(
         reader not in members

@@ -8,14 +8,14 @@ import onnx_ir as ir
 from bittrue.importer.chains import regions
 from bittrue.importer.formulas import FORMULAS
 from bittrue.importer.nodes import Conv, Node
-from bittrue.importer.values import activations, name_of, operator_of
+from bittrue.importer.values import activations, name_of, operator_of, positions
 
 DIVISIONS = {"Div", "Reciprocal", "Sqrt"}
 
 
 def normalizations(graph: ir.Graph, foreign: Collection[ir.Node]) -> set[ir.Node]:
     """The statistics that a float division needs: a variance spans too much for 8 bits."""
-    places = {node: place for place, node in enumerate(graph)}
+    places = positions(graph)
     found = set()
     for last in (node for node in foreign if operator_of(node) in DIVISIONS):
         for members in regions(last, lambda n: _reduces(n) or operator_of(n) in FORMULAS, places):

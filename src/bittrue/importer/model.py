@@ -29,9 +29,18 @@ from bittrue.importer.values import name_of, shape_of, with_ancestors
 
 
 class FloatModel:
-    """Nodes whose names match a pattern in `keep_float` become `Foreign` segments."""
+    """Nodes whose names match a pattern in `keep_float` become `Foreign` segments.
 
-    def __init__(self, source: PathLike | onnx.ModelProto, keep_float: Sequence[str] = ()) -> None:
+    Without `threads`, ONNX Runtime takes every core, whatever the process's affinity and quota.
+    """
+
+    def __init__(
+        self,
+        source: PathLike | onnx.ModelProto,
+        keep_float: Sequence[str] = (),
+        threads: int | None = None,
+    ) -> None:
+        self._threads = threads
         model = read_model(source)
         settle_opset(model)
         name_nodes(model.graph)
@@ -40,7 +49,7 @@ class FloatModel:
         inputs = input_ports(model.graph)
         declared = {value.name: declared_shape(value) for value in model.graph.outputs}
 
-        self._model, self._batch, self._original = one_sample(model, inputs)
+        self._model, self._batch, self._original = one_sample(model, inputs, threads)
         model = self._model
         remove_no_ops(model)
         require_finite_weights(model.graph)
@@ -81,7 +90,7 @@ class FloatModel:
         values = [self._values[name] for name in dict.fromkeys(sources)]
         producers = {value: node for value in values if (node := value.producer()) is not None}
         nodes = with_ancestors(self._model.graph, producers.values())
-        evaluate = evaluator(self._model, nodes, list(producers), threads=None) if nodes else None
+        evaluate = evaluator(self._model, nodes, list(producers), self._threads) if nodes else None
 
         def run(sample: Mapping[str, NDArray[Any]]) -> Arrays:
             found = {**sample, **(evaluate(sample) if evaluate else {})}
@@ -92,7 +101,9 @@ class FloatModel:
     def check_batch(self, sample: Mapping[str, NDArray[Any]]) -> None:
         """Raise `Error` unless a batch gives the same results as its samples one at a time."""
         if self._original is not None:
-            require_independent_samples(self._original, self._model, self._batch, sample)
+            require_independent_samples(
+                self._original, self._model, self._batch, sample, self._threads
+            )
 
     def _sources(self, name: str) -> list[str]:
         """The ONNX tensors that this one is, or is computed from."""

@@ -91,15 +91,23 @@ def activations(node: ir.Node) -> list[ir.Value]:
     return [value for value in reads(node) if value.const_value is None]
 
 
-def with_ancestors(
-    graph: ir.Graph,
-    nodes: Iterable[ir.Node],
-    through: Callable[[ir.Value], bool] = lambda value: True,
-) -> list[ir.Node]:
-    """The nodes and all that they depend on `through` the chosen values, in the graph's order."""
-    found = set(nodes)
-    for node in reversed(graph):
-        if node in found:
-            producers = (value.producer() for value in reads(node) if through(value))
-            found.update(producer for producer in producers if producer is not None)
+def ancestry(
+    nodes: Iterable[ir.Node], through: Callable[[ir.Value], bool] = lambda value: True
+) -> set[ir.Node]:
+    """The nodes and all that they depend on `through` the chosen values."""
+    found, edge = set[ir.Node](), set(nodes)
+    while edge:
+        found |= edge
+        producers = (value.producer() for node in edge for value in reads(node) if through(value))
+        edge = {node for node in producers if node is not None} - found
+    return found
+
+
+def with_ancestors(graph: ir.Graph, nodes: Iterable[ir.Node]) -> list[ir.Node]:
+    """In the graph's order."""
+    found = ancestry(nodes)
     return [node for node in graph if node in found]
+
+
+def positions(graph: ir.Graph) -> dict[ir.Node, int]:
+    return {node: place for place, node in enumerate(graph)}

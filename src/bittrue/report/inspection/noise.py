@@ -17,14 +17,14 @@ from bittrue.reference import ReferenceExecutor
 class Noise:
     """Call `start` with each sample, then `add` with each layer's output for it."""
 
-    def __init__(self, graph: Graph, float_file: PathLike) -> None:
+    def __init__(self, graph: Graph, float_file: PathLike, threads: int) -> None:
         # Imported here, since inspecting without a float model must not load ONNX.
         from bittrue.importer.model import FloatModel
 
         # The same nodes stay in float as when it was quantized. Each is listed as "Type (name)".
         labels = [label for segment in graph.float_segments for label in segment.operators]
         kept = [glob.escape(label.partition(" (")[2].removesuffix(")")) for label in labels]
-        float_model = FloatModel(float_file, kept)
+        float_model = FloatModel(float_file, kept, threads)
         known = float_model.graph.shapes
         _require_same_ports(graph, known, float_file)
         self._names = {t: name for t in graph.tensors if (name := onnx_name(t.name, known))}

@@ -45,7 +45,7 @@ def _measure(
 ) -> Inspection:
     graph, paths = model.graph, find_inputs([folder])
     meters = {layer: Meter(layer) for layer in graph.operators}
-    noise = None if against is None else Noise(graph, against)
+    noise = None if against is None else Noise(graph, against, model.threads)
     skipped: dict[str, str] = {}
 
     def skip(path: Path, error: Error) -> None:
