@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from bittrue.errors import Error
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it once, on import
 
 if TYPE_CHECKING:
     from bittrue import arith

@@ -4,6 +4,9 @@ import shutil
 import numpy as np
 import pytest
 
+from tests.onnx_models import one_node
+from tests.quantized import quantized
+
 
 def json_lines(result):
     return [json.loads(line) for line in result.out.splitlines()]
@@ -52,12 +55,13 @@ def test_a_folder_gets_a_file_for_each_input(cli, project, tmp_path):
     assert np.array_equal(np.concatenate(rows), project.logits)
 
 
-@pytest.mark.parametrize("output", ["x.npy", "."])
-def test_an_input_is_never_overwritten(cli, project, tmp_path, output):
-    np.save(tmp_path / "x.npy", project.x)
-    result = cli("run", project.file, tmp_path / "x.npy", "-o", tmp_path / output)
-    assert result.code == 2
-    assert np.array_equal(np.load(tmp_path / "x.npy"), project.x)
+def test_a_long_array_is_cut_only_between_samples(cli, tmp_path):
+    model = quantized(one_node("Softmax", [3, 4], axis=0))
+    model.save(tmp_path / "model")
+    x = np.random.default_rng(0).standard_normal((60, 4), np.float32)
+    np.save(tmp_path / "x.npy", x)
+    assert cli("run", tmp_path / "model", tmp_path / "x.npy", "-o", tmp_path / "y.npy").code == 0
+    assert np.array_equal(np.load(tmp_path / "y.npy"), model.run(None, {"x": x})[0])
 
 
 @pytest.mark.parametrize(

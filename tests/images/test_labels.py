@@ -37,6 +37,12 @@ def test_every_form_gives_the_same_labels(read, text):
     assert read(text) == [{0}, {1}]
 
 
+def test_files_of_one_name_are_told_apart_by_their_folders(read):
+    files = "1.jpg", "a/1.jpg", "b/1.jpg", "b/a/1.jpg"
+    text = "val/b/a/1.jpg,3\nb/1.jpg,2\nval/a/1.jpg,1\nval/1.jpg,0\n"
+    assert read(text, files) == [{0}, {1}, {2}, {3}]
+
+
 def test_a_repeated_name_stands_for_each_of_its_classes(read):
     assert read("a.jpg,crane") == [{2, 3}, None]
 

@@ -40,7 +40,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Measure top-1, top-5, agreement with float and SQNR."""
-    from bittrue.cli.printing import exit_if_skipped, print_json, print_problem
+    from bittrue.cli.printing import exit_if_skipped, print_json
     from bittrue.report import evaluate
     from bittrue.report.progress import progress_bar
     from bittrue.report.tables import evaluation_table, overflow_table
@@ -65,6 +65,4 @@ def command(
         stdout.print(evaluation_table(result))
         if result.simulation and result.simulation.first_overflow is not None:
             stdout.print(overflow_table(result.simulation))
-    for reason in result.skipped.values():
-        print_problem("skipped", reason)
-    exit_if_skipped(len(result.skipped))
+    exit_if_skipped(len(result.skipped), result.skipped.values())

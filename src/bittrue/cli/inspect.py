@@ -25,12 +25,12 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Show each layer's algorithm, scales, proven register widths and noise."""
-    from bittrue.cli.printing import exit_if_skipped, print_json, print_problem
+    from bittrue.cli.printing import exit_if_skipped, print_json, print_written
     from bittrue.report.inspection import inspect, write_page
     from bittrue.report.inspection.text import paragraphs
     from bittrue.report.progress import progress_bar
     from bittrue.report.samples import find_inputs
-    from bittrue.report.terminal import printable, stdout
+    from bittrue.report.terminal import stdout
 
     if html:
         check_outputs([html], [model, *find_inputs([images] if images else [])], against)
@@ -46,7 +46,5 @@ def command(
         for paragraph in paragraphs(result):
             stdout.print(paragraph)
         if html:
-            stdout.print(f"Wrote {printable(html)}", soft_wrap=True)
-    for reason in result.skipped.values():
-        print_problem("skipped", reason)
-    exit_if_skipped(len(result.skipped))
+            print_written(html)
+    exit_if_skipped(len(result.skipped), result.skipped.values())

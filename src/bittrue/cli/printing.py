@@ -2,11 +2,12 @@
 
 import dataclasses
 import json
+from collections.abc import Iterable
 
 import typer
 from rich.text import Text
 
-from bittrue.report.terminal import printable, stderr
+from bittrue.report.terminal import counted, printable, stderr, stdout
 
 
 def print_json(value: object) -> None:
@@ -18,7 +19,14 @@ def print_problem(kind: str, message: object) -> None:
     stderr.print(Text.assemble((f"{kind}: ", "bold red"), lines))
 
 
-def exit_if_skipped(count: int) -> None:
+def print_written(what: object) -> None:
+    stdout.print(f"Wrote {printable(what)}", soft_wrap=True)
+
+
+def exit_if_skipped(count: int, untold: Iterable[str] = ()) -> None:
+    """`untold` has the reasons that were not printed as they came."""
+    for reason in untold:
+        print_problem("skipped", reason)
     if count:
-        print_problem("skipped", f"{count} unreadable image{'s' if count > 1 else ''} in all")
+        print_problem("skipped", f"{counted(count, 'unreadable image')} in all")
         raise typer.Exit(1)

@@ -77,11 +77,11 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Turn a float ONNX model into an 8-bit integer one."""
-    from bittrue.cli.printing import print_json, print_problem
+    from bittrue.cli.printing import print_json, print_problem, print_written
     from bittrue.report.progress import progress_bar
     from bittrue.report.samples import find_inputs
     from bittrue.report.tables import summary_table
-    from bittrue.report.terminal import printable, stdout
+    from bittrue.report.terminal import stdout
 
     inputs = find_inputs([path for path in (calibration, classes) if path])
     check_outputs([output], inputs, model)
@@ -120,7 +120,7 @@ def command(
         print_json({"output": str(output), "integer_only": quantized.integer_only, **summary})
     else:
         stdout.print(summary_table(quantized.summary))
-        stdout.print(f"Wrote {printable(output)}", soft_wrap=True)
+        print_written(output)
     if quantized.summary.ruin:
         print_problem("warning", f"with these options, {quantized.summary.ruin}")
         raise typer.Exit(1)

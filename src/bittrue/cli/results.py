@@ -11,7 +11,7 @@ from bittrue.model import Model
 from bittrue.report.samples import Result, naming
 from bittrue.report.tables import prediction_table
 from bittrue.report.tensor_file import SUFFIXES, stacking
-from bittrue.report.terminal import printable, stdout
+from bittrue.report.terminal import stdout
 
 
 def print_classes(model: Model, batches: Iterable[Result], top: int, as_json: bool) -> None:
@@ -67,9 +67,3 @@ def write_tensors(
                 start = stop
         total += start
     return total
-
-
-def print_written(samples: int, output: Path) -> None:
-    if samples:
-        counted = f"{samples} sample{'s' if samples > 1 else ''}"
-        stdout.print(f"Wrote the outputs for {counted} to {printable(output)}", soft_wrap=True)

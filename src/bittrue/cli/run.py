@@ -35,10 +35,11 @@ def command(
 ) -> None:
     """Print each input's top classes, or write the output tensors."""
     from bittrue.cli import results
-    from bittrue.cli.printing import exit_if_skipped, print_problem
+    from bittrue.cli.printing import exit_if_skipped, print_problem, print_written
     from bittrue.report.progress import progress_bar
     from bittrue.report.running import run_files
     from bittrue.report.samples import find_inputs
+    from bittrue.report.terminal import counted
 
     paths = find_inputs(inputs)
     loaded = bittrue.load(model, backend=backend, isa=isa, threads=threads)
@@ -59,6 +60,6 @@ def command(
             files = set(targets.values())
             check_outputs(files, [model, *paths], new_folders=output not in files)
             rows = results.write_tensors(loaded, batches, targets, as_json)
-    if output is not None and not as_json:
-        results.print_written(rows, output)
+    if output is not None and rows and not as_json:
+        print_written(f"the outputs for {counted(rows, 'sample')} to {output}")
     exit_if_skipped(len(skipped))

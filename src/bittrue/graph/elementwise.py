@@ -14,6 +14,7 @@ from bittrue.graph.operator import ACTIVATIONS, CODES, LARGEST_MULTIPLIER, Clamp
 from bittrue.graph.tensor import Shape, require_array
 
 FLOAT = ("float32",)
+MOST_TERMS = 16  # of an Add
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -103,7 +104,7 @@ class Add(Broadcasting):
         return Rescale(np.ones_like(self.shift), self.shift)
 
     def check(self) -> None:
-        require(1 <= len(self.inputs) <= 16, "it takes 1 to 16 inputs")
+        require(1 <= len(self.inputs) <= MOST_TERMS, f"it takes 1 to {MOST_TERMS} inputs")
         super().check()
         channels, most = self.output.channels, LARGEST_MULTIPLIER
         shape = (len(self.inputs), channels)

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from bittrue.images.table import Row, Table, all_columns, split_tables, value_co
 from bittrue.images.text import read_text
 
 _TITLES = ("label", "labels", "class", "target", "category")
+
+_Entry = tuple[Path, tuple[str, ...]]  # an image, and the parts of one of its names
 
 
 class Label(NamedTuple):
@@ -36,24 +39,34 @@ class _Finder:
 
     def __init__(self, folder: Path, images: Sequence[Path]) -> None:
         self._root = _parts(str(folder.absolute()))
-        self._by_name: dict[str, list[tuple[Path, tuple[str, ...]]]] = defaultdict(list)
+        self._by_name: dict[str, list[_Entry]] = defaultdict(list)
+        # Class folders often number their files alike, so one name can stand for thousands.
+        self._by_tail: dict[tuple[str, ...], list[_Entry]] = defaultdict(list)
         for image in images:
             inside = image.relative_to(folder)
             for name in (inside, inside.with_suffix("")):
                 parts = _parts(str(name))
                 self._by_name[parts[-1]].append((image, parts))
+                self._by_tail[parts[-2:]].append((image, parts))
+        self.find = cache(self._find)
 
-    def find(self, name: str) -> list[_Match]:
+    def _candidates(self, parts: tuple[str, ...]) -> list[_Entry]:
+        if len(parts) > 1:
+            return self._by_tail[parts[-2:]] + self._by_tail[parts[-1:]]
+        return self._by_name[parts[0]] if parts else []
+
+    def _find(self, name: str) -> list[_Match]:
         """The images that fit this name best."""
         parts = _parts(name)
         matches = []
-        for image, inside in self._by_name.get(parts[-1], ()) if parts else ():
+        for image, inside in self._candidates(parts):
             pairs = zip(reversed(parts), reversed(self._root + inside), strict=False)
             shared = [*(given == actual for given, actual in pairs), False].index(False)
             if shared >= min(len(parts), len(inside)):
                 # "7.jpg" names an image more surely than "7", which could be a label.
                 matches.append(_Match(image, 2 * shared + ("." in parts[-1])))
-        exact = [match for match in matches if match.image.name == PureWindowsPath(name).name]
+        file_name = PureWindowsPath(name).name
+        exact = [match for match in matches if match.image.name == file_name]
         closest = max((match.closeness for match in matches), default=0)
         return [match for match in exact or matches if match.closeness == closest]
 

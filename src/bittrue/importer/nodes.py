@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.graph.indexing import Rule, Sampling
+from bittrue.graph.tensor import FreeShape
 from bittrue.graph.window import Window
 
 Floats = NDArray[np.float32]
-Shape = tuple[int | None, ...]  # None is a size that is free until the model runs
+Shape = FreeShape
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,7 +9,7 @@ from bittrue.graph import Convolution, Linear, Winograd
 from bittrue.graph.graph import MOST_LIVE_VALUES
 from bittrue.graph.taps import tile_patches, window_taps
 from bittrue.reference.arithmetic import Arithmetic
-from bittrue.reference.record import LayerTrace, centred, settle
+from bittrue.reference.record import LayerTrace, centred, rescaled
 from bittrue.reference.summation import Summation
 
 
@@ -68,8 +68,6 @@ def _residual_term(layer: Linear, residual: Array | None) -> Array | None:
 
 
 def _finish(layer: Linear, arithmetic: Arithmetic, sums: Array, summation: Summation) -> LayerTrace:
-    spread = layer.output.along_channels
-    rounded = arithmetic.scale(sums, spread(layer.rescale.multiplier), spread(layer.rescale.shift))
-    record = settle(layer.output, rounded, layer.clamp, sums)
+    record = rescaled(layer, arithmetic, sums)
     record.accumulations, record.overflows = summation.accumulations, summation.overflows
     return record

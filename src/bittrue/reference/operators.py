@@ -11,7 +11,7 @@ from bittrue.arith.lanes import Array
 from bittrue.errors import require
 from bittrue.graph.taps import window_taps
 from bittrue.reference.arithmetic import Arithmetic
-from bittrue.reference.record import LayerTrace, centred, settle
+from bittrue.reference.record import LayerTrace, centred, rescaled, settle
 
 
 def quantize(layer: graph.Quantize, arithmetic: Arithmetic, reals: Array) -> LayerTrace:
@@ -33,12 +33,11 @@ def add(layer: graph.Add, arithmetic: Arithmetic, *operands: Array) -> LayerTrac
     sums = spread(layer.bias)
     for tensor, codes, multiplier in zip(layer.inputs, operands, layer.multipliers, strict=True):
         sums = sums + centred(tensor, codes) * spread(multiplier)
-    rounded = arithmetic.scale(sums, np.array(1), spread(layer.shift))
-    return settle(layer.output, rounded, layer.clamp, sums)
+    return rescaled(layer, arithmetic, sums)
 
 
 def multiply(layer: graph.Multiply, arithmetic: Arithmetic, a: Array, b: Array) -> LayerTrace:
-    return _rescaled(layer, arithmetic, centred(layer.inputs[0], a) * centred(layer.inputs[1], b))
+    return rescaled(layer, arithmetic, centred(layer.inputs[0], a) * centred(layer.inputs[1], b))
 
 
 def table(layer: graph.Table, arithmetic: Arithmetic, codes: Array) -> LayerTrace:
@@ -46,21 +45,13 @@ def table(layer: graph.Table, arithmetic: Arithmetic, codes: Array) -> LayerTrac
     rows = layer.input.along_channels(np.arange(len(layer.slopes)))
     entry = rows, pieces.piece_of(argument, layer.width_bits, layer.first)
     coefficients = layer.bases[entry], layer.slopes[entry], layer.bends[entry]
-    return _rescaled(layer, arithmetic, pieces.parabola(argument, *coefficients, layer.bend_shift))
+    return rescaled(layer, arithmetic, pieces.parabola(argument, *coefficients, layer.bend_shift))
 
 
 def gate(layer: graph.Gate, arithmetic: Arithmetic, codes: Array) -> LayerTrace:
     x, shrink = codes.astype(np.int64).clip(*pieces.WORD), layer.input.along_channels(layer.shrink)
     place = pieces.gate_place(x, shrink, layer.width_bits, layer.first)
-    return _rescaled(layer, arithmetic, x * layer.factors[place])
-
-
-def _rescaled(
-    layer: graph.Multiply | graph.Table | graph.Gate, arithmetic: Arithmetic, sums: Array
-) -> LayerTrace:
-    spread = layer.output.along_channels
-    rounded = arithmetic.scale(sums, spread(layer.rescale.multiplier), spread(layer.rescale.shift))
-    return settle(layer.output, rounded, layer.clamp, sums)
+    return rescaled(layer, arithmetic, x * layer.factors[place])
 
 
 def max_pool(layer: graph.MaxPool, arithmetic: Arithmetic, codes: Array) -> LayerTrace:

@@ -6,7 +6,8 @@ import numpy as np
 
 from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
-from bittrue.graph import Clamp, Tensor
+from bittrue.graph import Activation, Add, Clamp, Linear, Multiply, Tensor
+from bittrue.reference.arithmetic import Arithmetic
 
 
 @dataclass
@@ -45,3 +46,11 @@ def settle(output: Tensor, rounded: Array, clamp: Clamp | None, sums: Array | No
     else:
         codes = unclamped.clip(output.along_channels(clamp.low), output.along_channels(clamp.high))
     return LayerTrace(codes.astype(output.dtype), sums=sums, unclamped=unclamped)
+
+
+def rescaled(
+    layer: Activation | Add | Linear | Multiply, arithmetic: Arithmetic, sums: Array
+) -> LayerTrace:
+    spread = layer.output.along_channels
+    rounded = arithmetic.scale(sums, spread(layer.rescale.multiplier), spread(layer.rescale.shift))
+    return settle(layer.output, rounded, layer.clamp, sums)

@@ -1,21 +1,19 @@
 """Accuracy on a folder of images, against their labels and against the float model."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bittrue.arith.lanes import Array
-from bittrue.arith.quality import Sqnr
 from bittrue.errors import Error, require
 from bittrue.files import PathLike
 from bittrue.images import find_images
 from bittrue.images.labels import Labels, labels_from_file, labels_from_folders
 from bittrue.model import Model
 from bittrue.reference import Arithmetic
-from bittrue.report.float_model import load_float_model
+from bittrue.report.comparison import Comparison
 from bittrue.report.progress import Progress
 from bittrue.report.running import run_files
+from bittrue.report.samples import Skipped
 from bittrue.report.simulation import Simulation, Simulator
 from bittrue.report.tally import Tally
 
@@ -73,60 +71,30 @@ def evaluate(
     truth = _truth(
         model, Path(folder), images, labels, optional=against is not None or simulator is not None
     )
-    float_model = None if against is None else load_float_model(against, model)
-    names = [output.name for output in model.get_outputs()]
-    ours, theirs, agreement = Tally(), Tally(), Tally()
-    meters: dict[str, Sqnr] = defaultdict(Sqnr)
-    equal: dict[str, float] = defaultdict(float)
-    skipped: dict[str, str] = {}
-
-    def skip(path: Path, error: Error) -> None:
-        skipped[str(path)] = str(error)
-
-    for batch in run_files(model, images, skip, progress, cluster, bool(simulator or float_model)):
+    comparison = None if against is None else Comparison(model, against)
+    ours, skipped, keep_feeds = Tally(), Skipped(), bool(simulator or comparison)
+    for batch in run_files(model, images, skipped.add, progress, cluster, keep_feeds):
         outputs, right = batch.outputs, truth.get(batch.path)
         if simulator:
             outputs = simulator.run(batch.feeds, outputs, right)
         if right:
             ours.add(outputs[0], right)
-        if float_model:
-            exact = float_model(batch.feeds)
-            for name, wanted, got in zip(names, exact, outputs, strict=True):
-                if name in model.summary.decided_outputs:
-                    if got.dtype.kind != "f":
-                        equal[name] += _equal_share(wanted, got)
-                    continue
-                require(
-                    wanted.shape == got.shape,
-                    f"{against} is another model: {name!r} is {wanted.shape}, not {got.shape}",
-                )
-                meters[name].add(wanted, got, centre=model.is_classifier)
-            if model.is_classifier:
-                agreement.add(outputs[0], {int(exact[0].argmax())})
-            if right:
-                theirs.add(exact[0], right)
-    if len(skipped) == len(images):
-        raise Error(f"no image in {folder} is readable: {skipped[str(images[0])]}")
+        if comparison:
+            comparison.add(batch.feeds, outputs, right)
+    skipped.require_rest(images, folder)
     return Evaluation(
         images=len(images) - len(skipped),
         labelled=ours.samples,
         top1=ours.top1,
         top5=ours.top5,
-        float_top1=theirs.top1,
-        float_top5=theirs.top5,
-        agreement=agreement.top1,
-        sqnr={name: meter.decibels for name, meter in meters.items()},
-        skipped=skipped,
-        equal={name: total / (len(images) - len(skipped)) for name, total in equal.items()},
+        float_top1=comparison.float_hits.top1 if comparison else None,
+        float_top5=comparison.float_hits.top5 if comparison else None,
+        agreement=comparison.agreement.top1 if comparison else None,
+        sqnr=comparison.decibels if comparison else {},
+        skipped={**skipped},
+        equal=comparison.equal_shares if comparison else {},
         simulation=simulator.result() if simulator else None,
     )
-
-
-def _equal_share(wanted: Array, got: Array) -> float:
-    """Lists of different lengths count as wholly different."""
-    if wanted.shape != got.shape:
-        return 0
-    return float((wanted == got).mean()) if got.size else 1
 
 
 def _truth(

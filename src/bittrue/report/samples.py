@@ -1,6 +1,8 @@
 """A model's inputs from files, streamed in flat memory."""
 
 import os
+import zipfile
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,13 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.errors import Error, require
+from bittrue.files import PathLike
 from bittrue.images import find_files
 from bittrue.model import Model
 from bittrue.model.samples import SAMPLE_SUFFIXES, is_array_file, read_array
 from bittrue.report.progress import Progress
 
 _IMAGES_AHEAD = 8
-_ROWS_AT_ONCE = 16
+_SAMPLES_AT_ONCE = 16
 
 
 class Batch(NamedTuple):
@@ -36,6 +39,17 @@ class Result(NamedTuple):
     first_row: int | None
     feeds: dict[str, NDArray[Any]]
     outputs: list[NDArray[Any]]
+
+
+class Skipped(dict[str, str]):
+    """The reason for each image that could not be read, by its path."""
+
+    def add(self, path: Path, error: Error) -> None:
+        self[str(path)] = str(error)
+
+    def require_rest(self, paths: Sequence[Path], folder: PathLike) -> None:
+        if len(self) == len(paths):
+            raise Error(f"no image in {folder} is readable: {self[str(paths[0])]}")
 
 
 def run_batch(model: Model, batch: Batch) -> Result:
@@ -98,12 +112,35 @@ def require_preprocessing(model: Model, paths: Sequence[Path]) -> None:
 
 
 def array_rows(model: Model, path: Path) -> Iterator[Batch]:
+    name, array = _sole_input(model, path)
+    step = _SAMPLES_AT_ONCE * (model.graph.inputs[0].shape[0] or 1)
+    for row in range(0, len(array), step):
+        yield Batch(path, row, {name: np.asarray(array[row : row + step])})
+
+
+def read_feeds(model: Model, path: Path) -> dict[str, NDArray[Any]]:
+    """All of one image, one .npy file, or one .npz file with the inputs by name."""
+    if is_array_file(path):
+        return dict([_sole_input(model, path)])
+    if path.suffix.lower() != ".npz":
+        return model.prepare(path)
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            return dict(archive)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise Error(f"{path} is no readable .npz file: {error}") from error
+
+
+def _sole_input(model: Model, path: Path) -> tuple[str, NDArray[Any]]:
     first, *others = model.get_inputs()
-    require(not others, f"{path} holds one array, but the model has {1 + len(others)} inputs")
+    require(
+        not others,
+        f"{path} holds one array, but the model has {1 + len(others)} inputs; "
+        "trace takes them by name in a .npz",
+    )
     array = read_array(path)
     require(
         array.ndim == len(first.shape) and array.size,
         f"{path} has shape {list(array.shape)}, but the input {first.name!r} needs {first.shape}",
     )
-    for row in range(0, len(array), _ROWS_AT_ONCE):
-        yield Batch(path, row, {first.name: np.asarray(array[row : row + _ROWS_AT_ONCE])})
+    return first.name, array

@@ -15,7 +15,7 @@ from bittrue.report.exporting import Exported
 from bittrue.report.floors import LayerTimes
 from bittrue.report.simulation import Simulation
 from bittrue.report.speed import Benchmark
-from bittrue.report.terminal import printable
+from bittrue.report.terminal import counted, printable
 from bittrue.report.trace_folder import Manifest
 
 Row = Sequence[str]
@@ -169,7 +169,7 @@ def benchmark_table(result: Benchmark) -> Table:
         )
         for name, timing in timings.items()
     ]
-    title = f"Batch {result.batch}, {result.threads} thread{'s' if result.threads > 1 else ''}"
+    title = f"Batch {result.batch}, {counted(result.threads, 'thread')}"
     if result.speedup:
         title += f": {result.speedup:.2f}x the speed of float"
     return table(("", "Median ms", "Fastest ms", "90% ms", "Samples/s"), rows, title)

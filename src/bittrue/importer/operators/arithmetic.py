@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bittrue.errors import require
+from bittrue.graph.elementwise import MOST_TERMS
 from bittrue.importer.formulas import clip_bounds, hard_sigmoid_line, normalization_line
 from bittrue.importer.nodes import Affine, Floats, Multiply, Node
 from bittrue.importer.operands import Operands, Tensor, supported
 from bittrue.importer.operators.registry import lowers
-
-MOST_TERMS = 16
 
 
 def affine(

@@ -3,11 +3,12 @@
 import numpy as np
 
 from bittrue.errors import require
+from bittrue.graph.elementwise import MOST_TERMS
 from bittrue.graph.indexing import Cut
 from bittrue.graph.window import LARGEST_EXTENT, Window
 from bittrue.importer.nodes import AveragePool, MaxPool, Node, Transpose
 from bittrue.importer.operands import Operands, Tensor, fixed, require_map, supported
-from bittrue.importer.operators.arithmetic import MOST_TERMS, affine
+from bittrue.importer.operators.arithmetic import affine
 from bittrue.importer.operators.movement import selection
 from bittrue.importer.operators.registry import lowers
 

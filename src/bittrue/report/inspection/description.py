@@ -40,8 +40,7 @@ def _algorithm(layer: Operator) -> str:
         name = f"Winograd {layer.tile.name}"
     elif isinstance(layer, Convolution):
         kernel = "x".join(map(str, layer.window.kernel))
-        groups = layer.input.channels // layer.weights.shape[1]
-        kind = {layer.input.channels: "depthwise", 1: "direct"}.get(groups, "grouped")
+        kind = {layer.input.channels: "depthwise", 1: "direct"}.get(layer.groups, "grouped")
         name = f"{kind} {kernel}" if kernel else "dense"
     else:
         return "float" if isinstance(layer, FloatSegment) else type(layer).__name__

@@ -6,8 +6,8 @@ import jinja2
 
 from bittrue.files import PathLike, replacing
 from bittrue.report.inspection.records import Inspection
-from bittrue.report.inspection.sheets import counted, file_sheets, share
-from bittrue.report.terminal import printable
+from bittrue.report.inspection.sheets import file_sheets, share
+from bittrue.report.terminal import counted, printable
 
 
 def write_page(inspection: Inspection, path: PathLike, title: str = "Model") -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bittrue.report.inspection.records import Inspection, Layer
 from bittrue.report.inspection.widths import Register, Span
+from bittrue.report.terminal import counted
 
 Columns = Mapping[str, Callable[[Layer], str]]
 
@@ -85,10 +86,6 @@ def measured_sheet(inspection: Inspection) -> Sheet:
             "ms": lambda layer: _figure(layer.seconds and layer.seconds * 1e3, ".3f"),
         },
     )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def share(value: float) -> str:

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from bittrue.arith.quality import Sqnr
 from bittrue.cpu import choose_isa
-from bittrue.errors import Error, require
+from bittrue.errors import require
 from bittrue.files import PathLike
 from bittrue.graph import Operator
 from bittrue.model import Model
-from bittrue.model.feeds import checked_feeds
 from bittrue.model.tracing import watched
 from bittrue.reference import Arithmetic, LayerTrace
 from bittrue.report.inspection.description import describe
@@ -18,7 +17,7 @@ from bittrue.report.inspection.meter import Meter
 from bittrue.report.inspection.noise import Noise
 from bittrue.report.inspection.records import Inspection
 from bittrue.report.progress import Progress
-from bittrue.report.samples import find_inputs, read_batches
+from bittrue.report.samples import Skipped, find_inputs, naming, read_batches
 
 
 def inspect(
@@ -46,10 +45,7 @@ def _measure(
     graph, paths = model.graph, find_inputs([folder])
     meters = {layer: Meter(layer) for layer in graph.operators}
     noise = None if against is None else Noise(graph, against, model.threads)
-    skipped: dict[str, str] = {}
-
-    def skip(path: Path, error: Error) -> None:
-        skipped[str(path)] = str(error)
+    skipped = Skipped()
 
     def watch(layer: Operator, trace: LayerTrace) -> None:
         meters[layer].add(trace)
@@ -58,20 +54,16 @@ def _measure(
 
     run, samples = watched(graph, model.engine, Arithmetic(), watch), 0
     seconds: dict[str, float] = {}
-    shapes = {tensor.name: tensor.shape for tensor in graph.inputs}
-    for batch in read_batches(model, paths, skip, progress):
-        try:
-            for sample in graph.split(checked_feeds(batch.feeds, shapes)):
+    for batch in read_batches(model, paths, skipped.add, progress):
+        with naming(batch.path):
+            for sample in graph.split(model.checked(batch.feeds)):
                 if noise:
                     noise.start(sample)
                 run(sample)
                 samples += 1
-        except Error as error:
-            raise Error(f"{batch.path}: {error}") from error
         if not seconds:
             seconds = model.time_layers(batch.feeds)
-    reason = next(iter(skipped.values()), "there is none")
-    require(samples, f"no image in {folder} is readable: {reason}")
+    skipped.require_rest(paths, folder)
 
     alone, accumulated = map(_decibels, (noise.alone, noise.accumulated) if noise else ({}, {}))
     layers = [
@@ -85,7 +77,7 @@ def _measure(
     ]
     worst = graph.operators.index(min(alone, key=alone.__getitem__)) if alone else None
     isa = choose_isa(model.isa).name
-    return Inspection(model.integer_only, layers, samples, worst, isa, model.threads, skipped)
+    return Inspection(model.integer_only, layers, samples, worst, isa, model.threads, {**skipped})
 
 
 def _decibels(meters: Mapping[Operator, Sqnr]) -> dict[Operator, float]:
