@@ -28,14 +28,20 @@ def folder(tmp_path_factory):
         np.save(folder / f"batch{n}.npy", rng.standard_normal((2, 3, 224, 224), np.float32))
     model = bittrue.quantize(folder / "model.onnx", folder / "photos", preprocess="imagenet")
     model.save(folder / "model.int8.safetensors")
+    for suffix in "onnx", "int8.safetensors":
+        (folder / f"resnet18.{suffix}").symlink_to(f"model.{suffix}")
     return folder
 
 
-@pytest.mark.parametrize("page", ["quantizing.md", "running.md", "file-format.md", "deployment.md"])
+PAGES = "../README", "quantizing", "running", "file-format", "deployment", "inspecting"
+
+
+@pytest.mark.parametrize("page", [f"{name}.md" for name in PAGES])
 def test_the_examples_run_in_order(page, folder, monkeypatch):
     monkeypatch.chdir(folder)
     examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
     assert examples
     names = {}
     for example in examples:
-        exec(compile(example, page, "exec"), names)
+        if "torch.onnx" not in example:  # that one downloads a model
+            exec(compile(example, page, "exec"), names)

@@ -9,12 +9,12 @@ from bittrue.errors import Error
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it once, on import
 
 if TYPE_CHECKING:
-    from bittrue import arith
+    from bittrue import arith, report
     from bittrue.images import Preprocess
     from bittrue.model import Model, Prediction, load
     from bittrue.model.creation import quantize
 
-__all__ = ["Error", "Model", "Prediction", "Preprocess", "arith", "load", "quantize"]
+__all__ = ["Error", "Model", "Prediction", "Preprocess", "arith", "load", "quantize", "report"]
 
 # Imported on first use: `--help` needs no NumPy, and running a model needs no ONNX.
 _HOMES = {
@@ -32,3 +32,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         return import_module(f"bittrue.{name}")
     return getattr(import_module(f"bittrue.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

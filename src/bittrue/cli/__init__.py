@@ -6,7 +6,7 @@ Commands import the engine when they run, so that `--help` answers at once.
 import io
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -31,8 +31,20 @@ app.command("inspect")(inspect.command)
 app.command("export")(export.command)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("bittrue", version("bittrue"))
+        raise typer.Exit
+
+
 @app.callback()
-def _before_any_command() -> None:
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
     from PIL import Image
 
     Image.MAX_IMAGE_PIXELS = None  # it would refuse a phone's 200 megapixels; we have our own limit

@@ -27,7 +27,7 @@ class ImageFile(NamedTuple):
             raise Error(f"cannot read {describe(path)}: {error.strerror}") from error
 
 
-ImageLike = PathLike | ImageFile | Image.Image | NDArray[np.uint8]
+ImageLike = PathLike | bytes | ImageFile | Image.Image | NDArray[np.uint8]
 
 # Pillow goes by content, not by suffix, and some of its other formats start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
@@ -41,17 +41,19 @@ def describe(image: ImageLike) -> str:
 
 
 def decode(image: ImageLike) -> Image.Image:
-    """Read a file, a Pillow image, or an array of RGB, RGBA or gray pixels."""
+    """Read a file, a file's bytes, a Pillow image, or an array of RGB, RGBA or gray pixels."""
     if isinstance(image, np.ndarray):
         image = _from_array(image)
     require(
-        isinstance(image, str | os.PathLike | ImageFile | Image.Image),
-        f"an image is a path, a Pillow image or a uint8 array, not a {type(image).__name__}",
+        isinstance(image, str | os.PathLike | bytes | ImageFile | Image.Image),
+        "an image is a path, a file's bytes, a Pillow image or a uint8 array, "
+        f"not a {type(image).__name__}",
     )
     try:
         if isinstance(image, Image.Image):
             return _as_shown(image)
-        source = io.BytesIO(image.content) if isinstance(image, ImageFile) else image
+        content = image.content if isinstance(image, ImageFile) else image
+        source = io.BytesIO(content) if isinstance(content, bytes) else content
         with Image.open(source, formats=_FORMATS) as opened:
             return _as_shown(opened)
     except UnidentifiedImageError as error:
