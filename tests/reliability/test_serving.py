@@ -64,6 +64,17 @@ def test_a_child_forked_amid_calls_gets_the_same_bytes(model, expected):
             assert not any(call.exception() for call in calls)
 
 
+def test_a_forked_child_can_drop_a_model(file, expected):
+    models = [bittrue.load(file, threads=2)]
+    assert result(models[0], FEEDS[0]) == expected[0]
+
+    def drop():
+        models.clear()
+        gc.collect()
+
+    assert exit_code(drop) == 0
+
+
 def test_an_output_outlives_later_calls_and_its_model(file, expected):
     model = bittrue.load(file, threads=2)
     (first,) = model.run(None, FEEDS[0])

@@ -1,6 +1,8 @@
 """Float execution in ONNX Runtime."""
 
+import ctypes
 import os
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,6 +21,18 @@ FLOAT_TYPES = {
     "tensor(float)": "float32",
     "tensor(double)": "float64",
 }
+
+_sessions = weakref.WeakSet[onnxruntime.InferenceSession]()
+
+
+def _keep_sessions_forever() -> None:
+    """Freeing one, even at exit, would wait for threads that a forked child does not have."""
+    for session in _sessions:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_keep_sessions_forever)
 
 
 def float_session(
@@ -42,11 +56,13 @@ def float_session(
     if not isinstance(model, bytes):
         model = label = os.fspath(model)
     try:
-        return onnxruntime.InferenceSession(
+        session = onnxruntime.InferenceSession(
             model, options, providers=["CPUExecutionProvider"], enable_fallback=False
         )
     except Exception as error:  # its exceptions share no other base
         raise Error(f"ONNX Runtime cannot load {label}: {error}") from error
+    _sessions.add(session)
+    return session
 
 
 def run_session(session: onnxruntime.InferenceSession, feeds: Mapping[str, NDArray[Any]]) -> Arrays:
