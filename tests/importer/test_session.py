@@ -3,8 +3,9 @@ import onnx
 import pytest
 
 from bittrue.errors import Error
+from bittrue.importer.model import FloatModel
 from bittrue.importer.session import FloatReference
-from tests.onnx_models import Builder
+from tests.onnx_models import Builder, random_feeds
 
 
 def doubler(folder, batch, dtype=np.float32):
@@ -34,3 +35,14 @@ def test_wrong_feeds_are_errors_and_log_nothing(tmp_path, capfd, feeds, message)
     with pytest.raises(Error, match=message):
         doubler(tmp_path, "n").run(feeds)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("wanted", ["first", "second"])
+def test_either_convolution_before_an_add_can_be_watched(wanted):
+    net = Builder()
+    x = net.input("x", [1, 16, 4, 4])
+    terms = [net.conv(x, 16, 16, output=name) for name in ("first", "second")]
+    model = net.model(net.op("Relu", net.op("Add", *terms), output="y"))
+    feeds, source = random_feeds(model), FloatModel(model)
+    together, alone = (source.runner(names)(feeds) for names in ([wanted, "y"], [wanted]))
+    np.testing.assert_array_equal(together[wanted], alone[wanted])

@@ -16,6 +16,8 @@ from bittrue.files import PathLike
 Arrays = dict[str, NDArray[Any]]
 
 FATAL_ONLY = 4  # a lesser fault reaches the user as an Error, and needs no log line too
+# This can fuse away an inner tensor that one of our submodels gives as an output.
+LOSE_OUTPUTS = ["ConvAddActivationFusion"]
 FLOAT_TYPES = {
     "tensor(float16)": "float16",
     "tensor(float)": "float32",
@@ -57,7 +59,11 @@ def float_session(
         model = label = os.fspath(model)
     try:
         session = onnxruntime.InferenceSession(
-            model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+            model,
+            options,
+            providers=["CPUExecutionProvider"],
+            enable_fallback=False,
+            disabled_optimizers=LOSE_OUTPUTS if isinstance(model, bytes) else [],
         )
     except Exception as error:  # its exceptions share no other base
         raise Error(f"ONNX Runtime cannot load {label}: {error}") from error
