@@ -154,10 +154,12 @@ class Builder:
         return 16 if isinstance(reader, nodes.Function) and self.gate(reader) else ARGUMENT_BITS
 
     def table_codes(self, node: nodes.Function, axis: int) -> Quantization:
-        if gate := self.gate(node):
-            return scales.sum_codes(gate.scale, axis)
-        fit, channels = self.fit(node), self.source.shapes[node.inputs[0]][axis] or 1
-        return scales.sum_codes(np.full(channels, fit.scale), axis)
+        gate, channels = self.gate(node), self.source.shapes[node.inputs[0]][axis] or 1
+
+        def make() -> Quantization:
+            return scales.sum_codes(np.full(channels, (gate or self.fit(node)).scale), axis)
+
+        return self.once(("table codes", node, gate, axis), make)
 
     def floats(self, name: str) -> Tensor:
         value, output = self._value(name, self.needs[name].axis), self.float_tensor(name)

@@ -142,7 +142,7 @@ def _first_bound(graph: FloatGraph, found: Calibration, name: str) -> tuple[floa
 def _fit_layer(found: Calibration, tensors: Mapping[str, Array], layer: Conv) -> None:
     values = tensors[layer.inputs[0]]
     pixels = np.moveaxis(values, required_axis(layer, values.ndim) or 0, -1)
-    pixels = np.ascontiguousarray(pixels.reshape(-1, *pixels.shape[-2:]))
+    pixels = pixels.reshape(-1, *pixels.shape[-2:])
     found.windows[layer].add(pixels)
     for name in TILES:
         if (layer, name) in found.tiles:

@@ -22,6 +22,7 @@ WORST_ERROR = 0.2  # output steps, root mean square; the rounding itself adds 0.
 WIDE_STEPS = 512  # over its range: a 16-bit output is judged as if it had so many
 FINEST_SHARE = 1 / 16  # of the coarsest input step; finer ones would gain nothing
 POINTS = 129
+FITS = np.linalg.pinv([np.vander(NODES - side, 3, increasing=True) for side in range(2)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +112,7 @@ def _coarsened(codes: Quantization, least: Array) -> Quantization:
 def _parabolas(curve: Function, width: float, places: Array) -> Array:
     """The factor's [base, slope, bend] on each piece. An odd one is measured from its upper end."""
     x = (places[:, None] + NODES) * width
-    even, odd = (
-        np.linalg.pinv(np.vander(NODES - side, 3, increasing=True)) @ (curve(x) / x).T
-        for side in range(2)
-    )
+    even, odd = FITS @ (curve(x) / x).T
     return np.asarray(np.where(places % 2, odd, even))
 
 
@@ -122,14 +120,20 @@ def _place_pieces(curve: Function, x: Array, least_width: float) -> tuple[float,
     """The width and first place with the least error. Zero is a knot, and ±3 can be."""
     widest = 2.0 ** math.ceil(math.log2(max(np.ptp(x) / 8, 4 * least_width)))
     widths = np.outer(widest / 2 ** np.arange(9), [1, 0.75]).ravel()
-    y, firsts = curve(x), np.arange(-PIECES, 1)[:, None]
+    y, firsts = curve(x), np.arange(-PIECES, 1)
     weights = 1 / (np.abs(y) + np.abs(y).max() / 256)  # only wide channels reach large values
     errors: dict[tuple[float, int], float] = {}
     for width in widths[widths > 2 * least_width]:
         fits = _parabolas(curve, width, np.arange(-PIECES, PIECES))
-        t = (x / width).clip(firsts, firsts + PIECES - 1e-9)
-        place = np.floor(t).astype(np.int64)
-        (base, slope, bend), offset = fits[:, place + PIECES], t - place - place % 2
-        squares = np.square((x * (base + (slope + bend * offset) * offset) - y) * weights)
+
+        def factor(t: Array, fits: Array = fits) -> Array:
+            place = np.floor(t).astype(np.int64)
+            (base, slope, bend), offset = fits[:, place + PIECES], t - place - place % 2
+            return np.asarray(base + (slope + bend * offset) * offset)
+
+        t, low, high = x / width, firsts[:, None], firsts[:, None] + PIECES - 1e-9
+        within = factor(t.clip(-PIECES, PIECES - 1e-9))
+        factors = np.where(t < low, factor(low), np.where(t > high, factor(high), within))
+        squares = np.square((x * factors - y) * weights)
         errors |= {(width, n - PIECES): total for n, total in enumerate(squares.sum(1))}
     return min(errors, key=errors.__getitem__)

@@ -83,11 +83,10 @@ def quantize_graph(
     ):
         wide = rescue.widen(_narrow_tensors(trials.recipe), partial(trials.measure, {}))
     if options.winograd == "auto":
-        plain = trials.varied(plain=True, weight_rounding="nearest")
         choice = selection.guard(
             ladders,
             lambda tried: trials.measure(tried, wide),
-            lambda: plain.measure({}, frozenset()),
+            lambda: trials.varied(plain=True, weight_rounding="nearest").measure({}, frozenset()),
             len(seen.trials),
         )
     graph, score = build(trials.recipe, choice, wide), trials.measure(choice, wide)

@@ -1,12 +1,13 @@
 """Finding the few tensors whose 8 bits cost a model most of its accuracy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from bittrue.quantizer.judge import Score
 
 POOR_DECIBELS = 16  # below this, the search is worth its time, and 16 bits their cost
 FAIR_DECIBELS = 17
 WORTHWHILE = 0.08  # the share of the noise that one tensor must account for
+ADDITIVE_NOISE = 0.1  # beyond it, one part can be as harmful as the whole
 
 
 def widen(candidates: Sequence[str], measure: Callable[[frozenset[str]], Score]) -> frozenset[str]:
@@ -16,19 +17,30 @@ def widen(candidates: Sequence[str], measure: Callable[[frozenset[str]], Score])
         return wide
     floor = measure(everything).noise
 
-    def culprits(suspects: Sequence[str]) -> list[tuple[float, str]]:
+    def harm_of(suspects: Sequence[str]) -> float:
         """With all others wide, a tensor's harm shows even where a second one hides it."""
-        harm = measure(everything.difference(suspects)).noise - floor
-        if not suspects or harm < min(score.noise, 1) * WORTHWHILE:
-            return []
-        half = len(suspects) // 2
-        return (
-            culprits(suspects[:half]) + culprits(suspects[half:]) if half else [(harm, suspects[0])]
-        )
+        return measure(everything.difference(suspects)).noise - floor
 
-    # One tensor's harm can dwarf the next one's, so each round judges by the noise that is left.
-    while found := culprits([name for name in candidates if name not in wide]):
-        for _, name in sorted(found, reverse=True):
+    def culprits(suspects: Sequence[str]) -> Iterator[str]:
+        """Halve the most harmful group until it is one tensor. Each trial is a whole model."""
+        groups = [(harm_of(suspects), suspects)] if suspects else []
+        while groups and max(groups)[0] >= min(score.noise, 1) * WORTHWHILE:
+            harm, group = groups.pop(groups.index(max(groups)))
+            if len(group) == 1:
+                if (measured := harm_of(group)) < harm:  # it was only inferred
+                    groups.append((measured, group))
+                else:
+                    yield group[0]
+                continue
+            first, second = group[: len(group) // 2], group[len(group) // 2 :]
+            part = harm_of(first)
+            adds_up = part <= harm < ADDITIVE_NOISE
+            groups += [(part, first), (harm - part if adds_up else harm_of(second), second)]
+
+    before = None
+    while wide != before:  # harms only roughly add, so a second round may find more
+        before = wide
+        for name in culprits([name for name in candidates if name not in wide]):
             wide |= {name}
             if (score := measure(wide)).worst >= FAIR_DECIBELS:
                 return wide

@@ -1,6 +1,7 @@
 """What calibration gathers. Its memory does not grow with the number of samples."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,6 +19,7 @@ WIDEST_GROUP = 576  # weights whose rounding errors can make up for each other
 WIDEST_TAP_GROUP = 256
 WIDEST_DENSE_GROUP = 128  # where a sample gives one row, and so few correlations are known
 BUFFERED_ROWS = 128
+REMEMBERED_MAPS = 64
 
 
 def is_endless(value: float) -> bool:
@@ -61,7 +63,7 @@ class Range:
             starts = np.arange(0, values.size, run)
             low, high = (pick.reduceat(values.ravel(), starts) for pick in (np.minimum, np.maximum))
         low, high = low.reshape(-1, channels).min(0), high.reshape(-1, channels).max(0)
-        finite = np.isfinite(low).all() and np.isfinite(high).all()
+        finite = np.isfinite([low, high]).all()
         require(finite, f"in calibration, {self.name!r} holds NaN or infinity")
         self.below.add(-low)
         self.above.add(high)
@@ -79,7 +81,7 @@ class Moments:
     """`Σ x xᵀ` for each group of a layer's operands."""
 
     def __init__(self, groups: int, width: int) -> None:
-        self.rows, self.width = 0, width
+        self.rows, self.width, self._summed_rows = 0, width, 0
         self._sums = np.zeros((groups, width, width), np.float32)
         self._waiting: list[Array] = []
 
@@ -92,7 +94,7 @@ class Moments:
         """Take [group, row, operand]. A few rows wait for more, to make the product worthwhile."""
         self._waiting.append(rows)
         self.rows += rows.shape[1]
-        if sum(part.shape[1] for part in self._waiting) >= BUFFERED_ROWS:
+        if self.rows - self._summed_rows >= BUFFERED_ROWS:
             self.sums()
 
     def sums(self) -> Array:
@@ -102,7 +104,7 @@ class Moments:
                 part = rows[first : first + count]
                 with np.errstate(over="ignore", invalid="ignore"):  # rounding checks for that
                     self._sums[first : first + count] += part.swapaxes(1, 2) @ part
-            self._waiting.clear()
+            self._waiting, self._summed_rows = [], self.rows
         return self._sums
 
 
@@ -117,7 +119,8 @@ def in_groups(values: Array, groups: int, size: int) -> Array:
     *lead, taps, channels = values.shape
     if groups * size > channels:
         values = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, groups * size - channels)])
-    grouped = np.moveaxis(values.reshape(*lead, taps, groups, size), -2, 0)
+    axes = range(values.ndim - 1)
+    grouped = values.reshape(*lead, taps, groups, size).transpose(-2, *axes, -1)
     return grouped.reshape(groups, *lead, taps * size)
 
 
@@ -127,17 +130,27 @@ def from_groups(grouped: Array, taps: int, channels: int) -> Array:
     return values.reshape(*lead, taps, -1)[..., :channels]
 
 
+@lru_cache(REMEMBERED_MAPS)
+def _window_pixels(window: Window, sizes: tuple[int, int]) -> Array:
+    """A view of each tap's pixel number as [row, column, *kernel]. Padding is -1."""
+    numbers = np.arange(1, math.prod(sizes) + 1, dtype=np.int32).reshape(sizes)
+    views = sliding_window_view(padded_map(numbers, window, 0) - 1, window.spans)
+    steps = (slice(None, None, step) for step in (*window.strides, *window.dilations))
+    down, across = window.output_sizes(sizes)
+    return views[tuple(steps)][:down, :across]
+
+
 def windows(pixels: Array, window: Window, most: int | None, rng: np.random.Generator) -> Array:
     """Some of the windows on a [row, column, channel] map, as [window, tap, channel]."""
-    padded = padded_map(pixels, window, 0)
-    down, across = window.output_sizes(pixels.shape[:2])
-    chosen = np.arange(down * across)
-    if most is not None and chosen.size > most:
-        chosen = np.sort(rng.choice(chosen, most, replace=False))
-    views = np.moveaxis(sliding_window_view(padded, window.spans, (0, 1)), 2, -1)
-    views = views[:, :, :: window.dilations[0], :: window.dilations[1]]
-    picked = views[chosen // across * window.strides[0], chosen % across * window.strides[1]]
-    return picked.reshape(len(chosen), -1, pixels.shape[2])
+    height, width, channels = pixels.shape
+    numbers, flat = _window_pixels(window, (height, width)), pixels.reshape(-1, channels)
+    count = math.prod(numbers.shape[:2])
+    if most is not None and count > most:
+        numbers = numbers[divmod(np.sort(rng.choice(count, most, replace=False)), numbers.shape[1])]
+    numbers = numbers.reshape(-1, math.prod(window.kernel))
+    picked = (np.ascontiguousarray(flat) if numbers.size > len(flat) else flat)[numbers]
+    picked[numbers < 0] = 0
+    return picked
 
 
 class WindowStatistics:
@@ -154,9 +167,8 @@ class WindowStatistics:
 
     def add(self, pixels: Array) -> None:
         rows = windows(pixels, self.window, self.moments.wanted_rows, self._rng)
-        self.moments.add(
-            self.grouped(np.moveaxis(rows.reshape(*rows.shape[:2], self.sets, -1), 2, 0))
-        )
+        by_set = rows.reshape(*rows.shape[:2], self.sets, -1).transpose(2, 0, 1, 3)
+        self.moments.add(self.grouped(by_set))
 
     def grouped(self, values: Array) -> Array:
         """[set, ..., tap, channel] as [group, ..., operand]."""

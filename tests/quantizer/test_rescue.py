@@ -1,0 +1,35 @@
+import math
+
+import pytest
+
+from bittrue.quantizer.judge import Score
+from bittrue.quantizer.rescue import widen
+
+NAMES = [f"t{n}" for n in range(128)]
+
+
+def search(harms, ceiling=math.inf):
+    """Harms add up, as far as the ceiling."""
+    tried = set()
+
+    def measure(wide):
+        tried.add(wide)
+        noise = 0.001 + sum(harms.get(name, 5e-5) for name in NAMES if name not in wide)
+        return Score({"y": -10 * math.log10(min(noise, ceiling))}, None)
+
+    return widen(NAMES, measure), len(tried)
+
+
+def test_the_most_harmful_are_widened_until_the_result_is_fair():
+    wide, trials = search({"t5": 0.006, "t70": 0.03, "t127": 0.02})
+    assert wide == {"t70", "t127"}
+    assert trials <= 2 + 2 * (math.log2(len(NAMES)) + 2)
+
+
+@pytest.mark.parametrize("hidden", ["t1", "t64", "t127"])
+def test_a_ruinous_tensor_hides_no_other(hidden):
+    assert search({"t0": 5, hidden: 5}, ceiling=1)[0] == {"t0", hidden}
+
+
+def test_noise_that_is_spread_evenly_widens_nothing():
+    assert search(dict.fromkeys(NAMES, 4e-4))[0] == set()
