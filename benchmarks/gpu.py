@@ -3,7 +3,7 @@
 import argparse
 import statistics
 from collections.abc import Callable, Iterator
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,12 @@ def main(arguments: argparse.Namespace) -> None:
     x = np.concatenate(list(map(tensor, photos)))
     for name in arguments.models:
         source = workspace.exported(name)
-        rows += isolated(_measure, name, source, workspace.calibration, x, arguments.seconds)
+        for target in "avx512vnni", "cuda":  # the first has Winograd layers; the second is timed
+            path = source.with_suffix(f".for-{target}.safetensors")
+            if not (arguments.reuse and path.exists()):
+                isolated(_quantize, source, workspace.calibration, target, path)
+            isolated(_require_same_bytes, path, x)
+        rows += [isolated(_measure, name, path, x[:n], arguments.seconds) for n in BATCHES]
     for batch in BATCHES:
         mean = statistics.geometric_mean(row["speedup"] for row in rows if row["batch"] == batch)
         rows.append({"model": "Geometric mean", "batch": batch, "speedup": mean})
@@ -39,40 +44,38 @@ def main(arguments: argparse.Namespace) -> None:
     write_results(arguments.work / "gpu.json", {"rows": rows})
 
 
-def _measure(
-    name: str, source: Path, photos: list[Path], x: Tensor, seconds: float
-) -> list[dict[str, Any]]:
+def _quantize(source: Path, photos: list[Path], target: str, path: Path) -> None:
+    bittrue.quantize(source, photos, preprocess=PRESET, target=target).save(path)
+
+
+def _require_same_bytes(path: Path, x: Tensor) -> None:
+    models = bittrue.load(path, backend="cuda"), bittrue.load(path)
+    for batch in BATCHES:
+        ours, theirs = (model.run(None, {INPUT: x[:batch]})[0] for model in models)
+        require(ours.tobytes() == theirs.tobytes(), f"{path.name} differs on the GPU")
+
+
+def _measure(name: str, path: Path, x: Tensor, seconds: float) -> dict[str, Any]:
     import torch
 
-    path, rows = source.with_suffix(".cuda.safetensors"), []
-    for target in "avx512vnni", "cuda":  # the first has Winograd layers, and the second is timed
-        on_cpu = bittrue.quantize(source, photos, preprocess=PRESET, target=target)
-        on_cpu.save(path)
-        model = bittrue.load(path, backend="cuda")
-        for batch in (*BATCHES, *BATCHES):  # the later calls replay
-            ours, theirs = (m.run(None, {INPUT: x[:batch]})[0] for m in (model, on_cpu))
-            require(ours.tobytes() == theirs.tobytes(), f"{name} for {target} differs on the GPU")
-    for batch in BATCHES:
-        there = torch.from_numpy(x[:batch]).cuda()
-        calls = {OURS: lambda there=there: model.run(None, {INPUT: there})}
-        timings = take_turns(calls | dict(_float16_calls(name, there)), seconds)
-        times = {engine: timing.median_ms for engine, timing in timings.items()}
-        rows.append({"model": name, "batch": batch, "speedup": speedup(times), **times})
-    return rows
+    model, there = bittrue.load(path, backend="cuda"), torch.from_numpy(x).cuda()
+    calls = {OURS: lambda: model.run(None, {INPUT: there}), **dict(_float16_calls(name, there))}
+    times = {engine: timing.median_ms for engine, timing in take_turns(calls, seconds).items()}
+    return {"model": name, "batch": len(x), "speedup": speedup(times), **times}
 
 
 def _float16_calls(name: str, x: Any) -> Iterator[tuple[str, Callable[..., Any]]]:
     """Channels last, BatchNorm folded, cuDNN's benchmark and a CUDA graph; eager and compiled."""
     import timm
     import torch
-    from torch.fx.experimental.optimization import fuse
 
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
-    network = fuse(timm.create_model(SUITE[name], pretrained=True).eval())
+    network = timm.create_model(SUITE[name]).eval()  # only timed, so its weights are random
+    _fold_batch_norms(network)
     network = network.to("cuda", torch.half, memory_format=torch.channels_last)
     half = x.to(torch.half, memory_format=torch.channels_last)
-    compiled = torch.compile(network, dynamic=False, mode="max-autotune-no-cudagraphs")
+    compiled = torch.compile(network, dynamic=False, options={"freezing": True})
     for label, forward in ("pytorch", network), ("torch.compile", compiled):
         for _ in range(3):
             forward(half)
@@ -85,6 +88,16 @@ def _float16_calls(name: str, x: Any) -> Iterator[tuple[str, Callable[..., Any]]
             torch.cuda.synchronize()
 
         yield label, call
+
+
+def _fold_batch_norms(network: Any) -> None:
+    """In the suite, each follows its convolution. Some of timm's hold an activation too."""
+    from torch import nn
+
+    for (before, convolution), (name, norm) in pairwise(list(network.named_modules())):
+        if isinstance(norm, nn.BatchNorm2d):
+            network.set_submodule(before, nn.utils.fuse_conv_bn_eval(convolution, norm))
+            network.set_submodule(name, getattr(norm, "act", nn.Identity()))
 
 
 if __name__ == "__main__":

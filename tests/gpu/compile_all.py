@@ -4,37 +4,45 @@ import json
 import re
 import sys
 from collections import defaultdict
-from itertools import cycle
+from types import SimpleNamespace
 
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource, make_backend
-from triton.runtime.jit import create_function_from_signature
 
-from bittrue.gpu import GpuExecutor, tuning
+from bittrue.gpu import executor, tuning
+from bittrue.gpu.plan import launch_all
 from tests.cpu.harness import PADDED
 from tests.every_operator import every_operator
 from tests.random_graphs import Builder
 
-target = GPUTarget("cuda", int(sys.argv[1]), 32)
-backend, tiles, found = make_backend(target), cycle(tuning.TILES), defaultdict(list)
+absent_gpu = SimpleNamespace(
+    get_current_device=lambda: 0,
+    get_current_stream=lambda device: 0,
+    get_current_target=lambda: GPUTarget("cuda", int(sys.argv[1]), 32),
+)
+triton.runtime.driver.set_active(absent_gpu)
+found = defaultdict(list)
 
 
-def compile_launch(kernel, grid, arguments, constants):
-    constants = constants | (tuning.tile_options(*next(tiles)) if kernel is tuning.convolve else {})
-    binder = create_function_from_signature(kernel.signature, kernel.params, backend)
-    bound, specialization, options = binder(*arguments, **constants)
-    options, *source = kernel._pack_args(backend, constants, bound, specialization, options)
-    ptx = triton.compile(ASTSource(kernel, *source), target, vars(options)).asm["ptx"]
-    marks = re.findall(r"\b(w?g?mma\S*\.s8\.s8|cp\.async\.c[ag])", ptx)
-    found[kernel.__name__].append(sorted(set(marks)))
+def note(launch):
+    options = tuning._options(launch) | launch.tiles[-1]
+    ptx = launch.kernel.warmup(*launch.arguments, grid=(1,), **options).asm["ptx"]
+    marks = re.findall(r"\b(w?g?mma\S*\.s8\.s8|cp\.async\.c[ag]|griddepcontrol\.wait)", ptx)
+    found[launch.kernel.__name__].append(sorted(set(marks)))
 
 
+def prepare(context):
+    with tuning.compiling() as compile_only:
+        launch_all(context, lambda launch: compile_only(launch._replace(tiles=launch.tiles[-2:])))
+    return lambda: launch_all(context, note)
+
+
+executor._prepare = prepare
 graph, codes = every_operator(0)
-GpuExecutor(graph, "cpu", compile_launch).run([codes.astype("float32")])
-b, tiles = Builder(0), cycle(tuning.TILES[2:])
+executor.GpuExecutor(graph, "cpu").run([codes.astype("float32")])
+b = Builder(0)
 aligned = b.graph(b.convolution(b.input((1, 128, 8, 8), "uint8"), PADDED, 128, "uint8"))
-GpuExecutor(aligned, "cpu", compile_launch).run([b.values[b.inputs[0]]])
+executor.GpuExecutor(aligned, "cpu").run([b.values[b.inputs[0]].repeat(256, 0)])
 assert not torch.cuda.is_initialized()
 print(json.dumps(found))

@@ -8,3 +8,10 @@ torch = pytest.importorskip("torch", reason="the cuda back end is not tested: it
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton", reason="the cuda back end is not tested: it needs Triton")
+
+
+@pytest.fixture(autouse=True)
+def few_tasks(monkeypatch):
+    """The interpreter's time goes by tasks, whatever their size."""
+    if not torch.cuda.is_available():
+        monkeypatch.setattr("bittrue.gpu.plan.tiles.WARP", 512)

@@ -32,9 +32,11 @@ def test_every_kernel_compiles_and_convolutions_use_tensor_cores(capability, tmp
     found = json.loads(result.stdout)
     assert found.keys() == {
         *("convolve", "transform_input", "transform_output", "slide"),
-        *("combine", "interpolate", "move", "convert", "softmax"),
+        *("pool_map", "combine", "interpolate", "fetch", "move", "convert", "softmax"),
     }
     assert all(any("mma" in mark for mark in marks) for marks in found["convolve"])
+    waits = {"griddepcontrol.wait" in marks for each in found.values() for marks in each}
+    assert waits == {capability == 90}
     aligned = " ".join(found["convolve"][-1])
     assert "cp.async" in aligned
     assert ("wgmma" in aligned) == (capability == 90)
@@ -58,8 +60,7 @@ def test_a_tensor_is_read_in_place(project):
     )
     (result,) = executor.run([x])
     assert np.array_equal(result.cpu().numpy(), project.logits[:1])
-    addresses = executor._replay(((1, 3, 16, 16),), 1).context.addresses
-    assert addresses.tolist() == [x.data_ptr(), result.data_ptr()]
+    assert executor._addresses.tolist() == [x.data_ptr(), result.data_ptr()]
     with pytest.raises(bittrue.Error, match="must hold floats"):
         executor.run([x.int()])
 

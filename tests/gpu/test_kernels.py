@@ -3,6 +3,7 @@ import pytest
 
 from bittrue import graph as g
 from bittrue.gpu import GpuExecutor, require_device, tuning
+from bittrue.gpu.plan import tiles
 from bittrue.reference import ReferenceExecutor
 from tests.cpu.harness import PADDED
 from tests.cpu.test_random_graphs import batch_for
@@ -13,7 +14,7 @@ from tests.random_layers import random_mobile_graph
 
 def assert_same_bytes(graph, batches):
     executor, expected = GpuExecutor(graph, require_device()), ReferenceExecutor(graph).run(batches)
-    for _ in range(1 if tuning.is_interpreted() else 2):  # the second replays
+    for _ in range(1 if tuning.INTERPRETED else 2):  # the second replays
         for tensor, got, wanted in zip(graph.outputs, executor.run(batches), expected, strict=True):
             assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
             bits = f"uint{8 * got.itemsize}"
@@ -33,19 +34,23 @@ def test_random_graphs_give_the_reference_bytes(seed, make):
     assert_same_bytes(graph, batch_for(graph, shape, 2, seed))
 
 
-@pytest.mark.parametrize("tile", tuning.TILES)
-def test_each_tile_gives_the_same_bytes(tile, monkeypatch):
-    def launch(kernel, grid, arguments, constants):
-        options = tuning.tile_options(*tile) if kernel is tuning.convolve else {}
-        kernel[grid](*arguments, **constants, **options)
-
-    monkeypatch.setattr(GpuExecutor.__init__, "__defaults__", (launch,))
+@pytest.mark.parametrize("pixels", [1, 2**10, 2**14, 2**20])
+def test_each_tile_of_a_product_gives_the_same_bytes(pixels, monkeypatch):
     b = Builder(0)
-    graph = b.graph(b.convolution(b.input((1, 64, 12, 11), "uint8"), PADDED, 136))
-    assert_same_bytes(graph, batch_for(graph, (1, 64, 12, 11), 1))
+    graph = b.graph(b.convolution(b.input((1, 48, 12, 11), "uint8"), PADDED, 136))
+    for tile in tiles.product(pixels, 256, 4096, False):
+        monkeypatch.setattr(tiles, "product", lambda *_, tile=tile: [tile])
+        assert_same_bytes(graph, batch_for(graph, (1, 48, 12, 11), 1))
 
 
-def test_a_sum_that_fits_only_unshifted_is_wide():
+@pytest.mark.parametrize("seed", range(8))
+def test_the_strips_of_large_batches_give_the_same_bytes(seed, monkeypatch):
+    monkeypatch.setattr(tiles, "MANY_VALUES", 0)
+    graph, shape = random_mobile_graph(seed)
+    assert_same_bytes(graph, batch_for(graph, shape, 3, seed))
+
+
+def test_a_sum_that_fits_only_unshifted_is_wide(monkeypatch):
     """Its zero point of 127 and 128 in turn keeps the real sum within 32 bits."""
     terms = 132_200
     zero = np.arange(terms, dtype=np.int32) % 2 + 127
@@ -64,5 +69,6 @@ def test_a_sum_that_fits_only_unshifted_is_wide():
     assert terms * 127 * 128 > 2**31
     launches = []
     graph, x = g.Graph((source,), (sums,), (layer,)), np.zeros((1, terms), np.uint8)
-    GpuExecutor(graph, require_device(), lambda *launch: launches.append(launch[3])).run([x])
+    monkeypatch.setattr(tuning, "run", lambda launch: launches.append(launch.constants))
+    GpuExecutor(graph, require_device()).run([x])
     assert [each["WIDE"] for each in launches if "WIDE" in each][:1] == [True]

@@ -2,17 +2,18 @@
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from bittrue.errors import Error, require
-from bittrue.gpu.kernels.language import is_interpreted
+from bittrue.gpu import tuning
+from bittrue.gpu.kernels.language import INTERPRETED
 from bittrue.gpu.plan import launch_all
-from bittrue.gpu.plan.context import Buffer, Context, Launcher
-from bittrue.gpu.tuning import launch
+from bittrue.gpu.plan.context import Buffer, Context
 from bittrue.graph import Graph, Shape
 
 REMEMBERED_SHAPES = 8  # each holds the device memory of its maps
@@ -22,7 +23,7 @@ _LOCK = threading.Lock()  # Triton's tuner serves one thread at a time
 
 def require_device() -> str:
     """The current GPU; or the CPU, where Triton's interpreter stands in for one."""
-    if is_interpreted():
+    if INTERPRETED:
         return "cpu"
     require(torch.version.cuda, "the cuda back end needs a CUDA build of PyTorch, and this is none")
     require(torch.cuda.is_available(), "the cuda back end finds no NVIDIA GPU, or no driver for it")
@@ -33,50 +34,55 @@ def require_device() -> str:
     return f"cuda:{torch.cuda.current_device()}"
 
 
-class _Replay:
-    """The first call runs as it goes, which compiles and tunes. The second is captured."""
+def _prepare(context: Context) -> Callable[[], None]:
+    """Compile, tune and capture a batch's launches. The ports' addresses must be in place."""
+    if INTERPRETED:
+        return partial(launch_all, context, tuning.run)
+    with tuning.compiling() as compile_only:
+        launch_all(context, compile_only)
+    launch_all(context, tuning.run)
+    captured = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured, capture_error_mode="thread_local"):
+        launch_all(context, tuning.run)
+    return captured.replay  # type: ignore[no-any-return]
 
-    def __init__(self, context: Context) -> None:
-        self.context, self._captured = context, None
 
-    def __call__(self) -> None:
-        if self._captured is not None:
-            self._captured.replay()
-            return
-        self._launch()
-        if self.context.device != "cpu":
-            captured = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(captured, capture_error_mode="thread_local"):
-                self._launch()
-            self._captured = captured
+@dataclass
+class _Batch:
+    """What is kept for one shape and number of samples."""
 
-    def _launch(self) -> None:
-        try:
-            launch_all(self.context)
-        finally:
-            self.context.maps.clear()
+    context: Context
+    outputs: list[tuple[Shape, Any]]  # the shape and type of each port that is no input
+    replay: Callable[[], None] | None = None
 
 
 class GpuExecutor:
     """It gives NumPy arrays for NumPy arrays, and PyTorch tensors for tensors on the GPU."""
 
-    def __init__(self, graph: Graph, device: str, launcher: Launcher = launch) -> None:
-        self.graph, self._device = graph, device
+    def __init__(self, graph: Graph, device: str) -> None:
+        self.graph, self._device = graph, torch.device(device)
         constants: dict[Hashable, Any] = {}
-        addresses = torch.zeros(len(graph.ports), dtype=torch.int64, device=device)
-        faults = torch.zeros(len(graph.operators) + 1, dtype=torch.int32, device=device)
+        # Kernels reach pinned memory directly, which saves a copy each way.
+        is_gpu = self._device.type == "cuda"
+        addresses = torch.zeros(len(graph.ports), dtype=torch.int64, pin_memory=is_gpu)
+        faults = torch.zeros(len(graph.operators), dtype=torch.int32, pin_memory=is_gpu)
+        shared = constants, addresses, addresses.to(device, copy=True), faults
+        self._addresses, self._faults = addresses.numpy(), faults.numpy()
+        self._results = [graph.ports.index(tensor) for tensor in graph.outputs]
 
-        def plan(shapes: tuple[Shape, ...], samples: int) -> _Replay:
+        def plan(samples: int, shapes: tuple[Shape, ...]) -> _Batch:
             bound = graph.bind(shapes)
-            return _Replay(
-                Context(graph, bound, samples, device, launcher, constants, addresses, faults)
-            )
+            outputs = [
+                ((samples * bound[port][0], *bound[port][1:]), getattr(torch, port.dtype))
+                for port in graph.ports[len(graph.inputs) :]
+            ]
+            return _Batch(Context(graph, bound, samples, device, *shared), outputs)
 
-        self._replay: Callable[..., _Replay] = lru_cache(REMEMBERED_SHAPES)(plan)
+        self._batch: Callable[..., _Batch] = lru_cache(REMEMBERED_SHAPES)(plan)
 
     def run(self, batches: Sequence[Any]) -> list[Any]:
         try:
-            with _LOCK, torch.cuda.device(-1 if self._device == "cpu" else self._device):
+            with _LOCK, torch.cuda.device(-1 if self._device.type == "cpu" else self._device.index):
                 outputs = self._run([self._on_device(*pair) for pair in enumerate(batches)])
         except torch.OutOfMemoryError as error:
             raise Error("the GPU has too little free memory; use a smaller batch") from error
@@ -88,28 +94,26 @@ class GpuExecutor:
         port = self.graph.inputs[index]
         if isinstance(batch, np.ndarray):
             return torch.from_numpy(np.require(batch, port.dtype, ["C", "W"])).to(self._device)
-        tensor = torch.from_dlpack(batch)
-        require(
-            tensor.is_floating_point() and tensor.device == torch.device(self._device),
-            f"input {port.name!r} must hold floats on {self._device}, "
-            f"not {tensor.dtype} on {tensor.device}",
-        )
+        tensor = batch if isinstance(batch, torch.Tensor) else torch.from_dlpack(batch)
+        if not tensor.is_floating_point() or tensor.device != self._device:
+            raise Error(
+                f"input {port.name!r} must hold floats on {self._device}, "
+                f"not {tensor.dtype} on {tensor.device}"
+            )
         return tensor.float().contiguous()
 
     def _run(self, arrays: list[Buffer]) -> list[Buffer]:
-        graph = self.graph
-        samples, shapes = graph.sample_shapes(arrays)
-        replay = self._replay(shapes, samples)
-        context = replay.context
-        for tensor in graph.ports[len(arrays) :]:
-            first, *rest = context.shapes[tensor]
-            kind = getattr(torch, tensor.dtype)
-            arrays.append(torch.empty((samples * first, *rest), dtype=kind, device=self._device))
-        context.addresses.copy_(torch.tensor([array.data_ptr() for array in arrays]))
-        replay()
-        faults = context.faults.cpu().numpy()  # which also waits for the kernels
-        if faults.any():
-            layer = graph.operators[int(faults.argmax())]
-            context.faults.zero_()
+        batch = self._batch(*self.graph.sample_shapes(arrays))
+        for shape, kind in batch.outputs:
+            arrays.append(torch.empty(shape, dtype=kind, device=self._device))
+        self._addresses[:], self._faults[:] = [array.data_ptr() for array in arrays], 0
+        try:
+            batch.replay = batch.replay or _prepare(batch.context)
+            batch.replay()
+        finally:  # the next call must not change the addresses under a kernel
+            if self._device.type == "cuda":
+                torch.cuda.current_stream(self._device).synchronize()
+        if self._faults.any():
+            layer = self.graph.operators[int(self._faults.argmax())]
             raise Error(f"{layer.input.name!r} holds NaN or infinity")
-        return [arrays[graph.ports.index(tensor)] for tensor in graph.outputs]
+        return [arrays[index] for index in self._results]

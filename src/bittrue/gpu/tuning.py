@@ -1,35 +1,51 @@
-"""Launching kernels. A convolution's tile is timed on first use, and remembered on disk."""
+"""Compiling and launching kernels. Tiles are timed on first use, and remembered on disk."""
 
-from functools import cache
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
 
 import triton
+import triton.testing
 
-from bittrue.gpu.kernels.convolution import convolve
-from bittrue.gpu.kernels.language import is_interpreted
-
-# Pixels, outputs, warps and stages.
-TILES = ((64, 64, 4, 4), (128, 64, 4, 3), (128, 128, 8, 3), (128, 32, 4, 3), (16, 32, 2, 5))
+from bittrue.cpu import usable_cpus
+from bittrue.gpu.kernels.language import INTERPRETED, starts_early
+from bittrue.gpu.plan.context import Launch, Launcher
 
 
-def tile_options(rows: int, columns: int, warps: int, stages: int) -> dict[str, int]:
-    return {"ROWS": rows, "COLUMNS": columns, "num_warps": warps, "num_stages": stages}
+@contextmanager
+def compiling() -> Iterator[Launcher]:
+    """A launcher that only compiles, on all cores."""
+
+    def compile_tiles(launch: Launch) -> None:
+        for tile in launch.tiles:
+            launch.kernel.warmup(*launch.arguments, grid=(1,), **_options(launch), **tile)
+
+    with ThreadPoolExecutor(usable_cpus()) as pool, triton.AsyncCompileMode(pool):
+        yield compile_tiles
+
+
+def run(launch: Launch) -> None:
+    kernel, tile = launch.kernel, launch.tiles[0]
+    if len(launch.tiles) > 1 and not INTERPRETED:
+        tiles = tuple(tuple(tile.items()) for tile in launch.tiles)
+        kernel, tile = _tuned(kernel, tiles, ("size_class", *launch.constants)), {}
+    kernel[lambda known: (launch.tasks(known),)](*launch.arguments, **_options(launch), **tile)
+
+
+def _options(launch: Launch) -> dict[str, Any]:
+    options = launch.constants | ({"launch_pdl": True} if starts_early() else {})
+    if len(launch.tiles) > 1:
+        options["size_class"] = launch.tasks(launch.tiles[0]).bit_length()
+    return options
 
 
 @cache
-def _tuned_convolution() -> Any:
-    configs = [
-        triton.Config({"ROWS": rows, "COLUMNS": columns}, warps, stages)
-        for rows, columns, warps, stages in TILES
-    ]
-    key = ["size_class", "STEPS", "GROUPS", "INPUTS", "OUTPUTS", "WIDE"]
-    return triton.autotune(configs, key, cache_results=True)(convolve)
-
-
-def launch(kernel: Any, grid: Any, arguments: tuple[Any, ...], constants: dict[str, Any]) -> None:
-    if kernel is not convolve:
-        kernel[grid](*arguments, **constants)
-    elif is_interpreted():
-        kernel[grid](*arguments, **constants, **tile_options(*TILES[0]))
-    else:
-        _tuned_convolution()[grid](*arguments, **constants)
+def _tuned(kernel: Any, tiles: tuple[Any, ...], key: tuple[str, ...]) -> Any:
+    configs = []
+    for tile in map(dict, tiles):
+        options = {name: tile.pop(name) for name in ("num_warps", "num_stages") if name in tile}
+        configs.append(triton.Config(tile, **options))
+    timer = partial(triton.testing.do_bench, warmup=1, rep=5)
+    return triton.autotune(configs, key, do_bench=timer, cache_results=True)(kernel)

@@ -7,13 +7,13 @@ from typing import Any
 import triton.language as tl
 
 from bittrue.arith import pieces, rounding, winograd
-from bittrue.gpu.kernels.language import Operand, is_interpreted, jit
+from bittrue.gpu.kernels.language import INTERPRETED, Operand, jit
 
 
 def _shared(formula: Callable[..., Any]) -> Any:
     """The same source, with the constants and formulas that it names in Triton's terms."""
     names = {"__name__": formula.__module__, "tl": tl, "Lanes": tl.tensor}
-    constant = int if is_interpreted() else tl.constexpr  # the interpreter cannot shift by one
+    constant = int if INTERPRETED else tl.constexpr  # the interpreter cannot shift by one
     for name in formula.__code__.co_names:
         value = formula.__globals__[name]
         names[name] = _shared(value) if callable(value) else constant(value)
@@ -24,7 +24,6 @@ scale = _shared(rounding.scale)
 shift_half_even = _shared(rounding.shift_half_even)
 shrink = _shared(winograd.shrink)
 parabola = _shared(pieces.parabola)
-knot_offset = _shared(pieces.knot_offset)
 blend = _shared(pieces.blend)
 
 

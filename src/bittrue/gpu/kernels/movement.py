@@ -3,8 +3,16 @@
 import triton.language as tl
 
 from bittrue.gpu.kernels.formulas import clip
-from bittrue.gpu.kernels.language import Operand, jit
+from bittrue.gpu.kernels.language import Operand, await_maps, jit, nearest_whole
 from bittrue.gpu.kernels.windows import own_block
+
+
+@jit
+def fetch(source: "Operand", target: "Operand", COUNT: tl.constexpr, ROWS: tl.constexpr) -> None:
+    """Copy a few values from the host's pinned memory, sooner than a copy engine would."""
+    index = tl.arange(0, ROWS)
+    await_maps()
+    tl.store(target + index, tl.load(source + index, index < COUNT), index < COUNT)
 
 
 @jit
@@ -20,8 +28,9 @@ def move(
     RUN: tl.constexpr,
     ROWS: tl.constexpr,
 ) -> None:
-    index = (tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS))[:, None]
+    index = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
     sample, run, lane = index // runs, index % runs, tl.arange(0, RUN)[None, :]
+    await_maps()
     codes = tl.load(
         source + (sample * source_runs + tl.load(reads + run)) * RUN + lane, index < total
     )
@@ -40,7 +49,8 @@ def convert(
     fault: "Operand",  # set if a float is NaN or infinite
     inner: "Operand",  # the values that follow the channels' axis
     pixels: "Operand",
-    CHANNELS: tl.constexpr,
+    CHANNELS: tl.constexpr,  # stored, of which only the first `USED` are the tensor's
+    USED: tl.constexpr,
     DENSE_TYPE: tl.constexpr,
     INDIRECT: tl.constexpr,
     ROWS: tl.constexpr,
@@ -48,12 +58,13 @@ def convert(
 ) -> None:
     down, along = own_block(CHANNELS, ROWS, COLUMNS)
     pixel, channel = down[:, None], along[None, :]
-    known = channel < CHANNELS
+    known = channel < USED
     inside = (pixel < pixels) & known
+    await_maps()
     address = tl.load(dense) if INDIRECT else dense.to(tl.int64)
     values = address.to(tl.pointer_type(DENSE_TYPE))
-    values += ((pixel // inner).to(tl.int64) * CHANNELS + channel) * inner + pixel % inner
-    stored = codes + pixel.to(tl.int64) * CHANNELS + channel
+    values += (pixel // inner * USED + channel) * inner + pixel % inner
+    stored = codes + pixel * CHANNELS + channel
     kind: tl.constexpr = codes.dtype.element_ty
     zero = tl.load(zero_points + channel, known, 0)
     if offsets is None:
@@ -67,10 +78,10 @@ def convert(
         reals = tl.load(values, inside, 0)
         infinite = (reals.to(tl.int32, bitcast=True) & 0x7F800000) == 0x7F800000
         tl.store(fault + tl.zeros_like(infinite).to(tl.int32), 1, infinite)
-        # A float64 quotient rounds to the float32 one, which Triton's own division only nears.
-        quotient = reals.to(tl.float64) / tl.load(scales + channel, known, 1).to(tl.float64)
-        steps = quotient.to(tl.float32) + tl.load(offsets + channel, known, 0)
-        bounded = clip(tl.where(infinite, 0, steps), -(2.0**32), 2.0**32).to(tl.float64)
-        whole = ((bounded + 1.5 * 2.0**52) - 1.5 * 2.0**52).to(tl.int64)
+        steps = tl.div_rn(reals, tl.load(scales + channel, known, 1))
+        steps += tl.load(offsets + channel, known, 0)
+        bounded = clip(tl.where(infinite, 0, steps), -(2.0**32), 2.0**32)
+        whole = nearest_whole(bounded.to(tl.float64)).to(tl.int64)
         most: tl.constexpr = 2 ** (codes.dtype.element_ty.primitive_bitwidth - 1) - 1
-        tl.store(stored, clip(whole + zero, -most - 1, most).to(kind), inside)
+        result = clip(whole + zero, -most - 1, most).to(kind)
+        tl.store(stored, result, (pixel < pixels) & (channel < CHANNELS))

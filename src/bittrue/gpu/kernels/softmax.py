@@ -4,7 +4,7 @@ import triton.language as tl
 
 from bittrue.arith import exponent
 from bittrue.gpu.kernels.formulas import clip, scale
-from bittrue.gpu.kernels.language import Operand, jit
+from bittrue.gpu.kernels.language import Operand, await_maps, jit
 
 FRACTION_BITS, TERM_BITS = tl.constexpr(exponent.FRACTION_BITS), tl.constexpr(exponent.TERM_BITS)
 RECIPROCAL_BITS = tl.constexpr(exponent.RECIPROCAL_BITS)
@@ -24,6 +24,7 @@ def softmax(
 ) -> None:
     line = tl.program_id(0).to(tl.int64)
     start, lane = line // spacing * spacing * length + line % spacing, tl.arange(0, BLOCK)
+    await_maps()
     greatest = tl.full((BLOCK,), -(2**62), tl.int64)
     for first in range(0, length, BLOCK):
         place = start + tl.minimum(first + lane, length - 1) * spacing

@@ -1,6 +1,6 @@
 """Where a task's block and a window's taps lie on a map."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import triton.language as tl
 
@@ -21,14 +21,14 @@ class Steps(NamedTuple):
 
 
 class Maps(NamedTuple):
-    """The sizes that are known only when it runs."""
+    """Sizes. Those of a model that fixes them are compiled in, which makes division cheap."""
 
-    height: int
-    width: int
-    output_height: int
-    output_width: int
-    top: int
-    left: int
+    height: Any
+    width: Any
+    output_height: Any
+    output_width: Any
+    top: Any
+    left: Any
     pixels: int  # of the output, in all samples
 
 
@@ -36,7 +36,7 @@ class Maps(NamedTuple):
 def corners(pixel: "Operand", maps: "Maps", STEPS: tl.constexpr) -> "Operand":
     """For output pixels: their samples' first input pixels, and their windows' first taps."""
     line = pixel // maps.output_width
-    start = (line // maps.output_height).to(tl.int64) * maps.height * maps.width
+    start = line // maps.output_height * (maps.height * maps.width)
     top = line % maps.output_height * STEPS.row_stride - maps.top
     left = pixel % maps.output_width * STEPS.column_stride - maps.left
     return start, top, left
@@ -67,6 +67,13 @@ def own_block(CHANNELS: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr)
     """This task's pixels and channels."""
     blocks: tl.constexpr = (CHANNELS + COLUMNS - 1) // COLUMNS
     task = tl.program_id(0)
-    return task // blocks * ROWS + tl.arange(0, ROWS), task % blocks * COLUMNS + tl.arange(
-        0, COLUMNS
-    )
+    down, along = task // blocks * ROWS, task % blocks * COLUMNS
+    return down + tl.arange(0, ROWS), along + tl.arange(0, COLUMNS)
+
+
+@jit
+def own_runs(CHANNELS: tl.constexpr, ROWS: tl.constexpr, RUN: tl.constexpr) -> "Operand":
+    """This task's runs of adjacent channels: the pixel of each, and its channels."""
+    runs: tl.constexpr = CHANNELS // RUN
+    run = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
+    return run // runs, run % runs * RUN + tl.arange(0, RUN)[None, :]

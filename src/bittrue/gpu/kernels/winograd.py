@@ -2,9 +2,9 @@
 
 import triton.language as tl
 
-from bittrue.gpu.kernels.epilogue import Sink, finish
+from bittrue.gpu.kernels.epilogue import Sink, fetch_residual, finish
 from bittrue.gpu.kernels.formulas import clip, shrink
-from bittrue.gpu.kernels.language import Operand, jit
+from bittrue.gpu.kernels.language import Operand, await_maps, jit
 from bittrue.gpu.kernels.windows import Maps, corners, own_block, tap_pixels
 
 
@@ -31,6 +31,7 @@ def transform_input(
     )
     start, top, left = corners(tile, maps, STEPS)
     zero = tl.load(zero_points + channel, channel < CHANNELS, 0)
+    await_maps()
     transformed = tl.zeros((ROWS, PADDED_TAPS, COLUMNS), tl.int32)
     for n in range(STEPS.down * STEPS.across):
         under, found = tap_pixels(
@@ -41,7 +42,7 @@ def transform_input(
     place = tap * CHANNELS + channel
     multiplier = tl.load(multipliers + place, (tap < TAPS) & (channel < CHANNELS), 0)
     shrunk = clip(shrink(transformed, multiplier), -128, 127).to(tl.int8)
-    tl.store(target + tile.to(tl.int64) * (TAPS * CHANNELS) + place, shrunk, inside & (tap < TAPS))
+    tl.store(target + tile * (TAPS * CHANNELS) + place, shrunk, inside & (tap < TAPS))
 
 
 @jit
@@ -56,21 +57,24 @@ def transform_output(
     CHANNELS: tl.constexpr,
     TAPS: tl.constexpr,
     POSITIONS: tl.constexpr,
-    CURVE: tl.constexpr,
+    FORM: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
     down, along = own_block(CHANNELS, ROWS, COLUMNS)
     tile, channel = down[:, None, None], along[None, None, :]
     n, inside = tl.arange(0, POSITIONS)[None, :, None], (tile < maps.pixels) & (channel < CHANNELS)
+    await_maps()
     total = tl.zeros((ROWS, POSITIONS, COLUMNS), tl.int32)
     for tap in range(TAPS):
         place = tap * CHANNELS + channel
-        gained = tl.load(sums + tile.to(tl.int64) * (TAPS * CHANNELS) + place, inside, 0)
+        gained = tl.load(sums + tile * (TAPS * CHANNELS) + place, inside, 0)
         gained *= tl.load(gains + place, channel < CHANNELS, 0)
         total += gained * tl.load(matrix + tap * POSITIONS + n)
     start, top, left = corners(tile, maps, STEPS)
     pixel, found = tap_pixels(start, top, left, n // STEPS.across, n % STEPS.across, maps, STEPS)
     inside = inside & found & (n < STEPS.down * STEPS.across)
-    biased = tl.load(bias + channel, channel < CHANNELS, 0) + total
-    finish(biased, sink, pixel, channel, inside, 0, CHANNELS, CURVE)
+    place, channel = pixel * CHANNELS + channel, channel % CHANNELS
+    residual = fetch_residual(sink, place, inside)
+    codes = finish(tl.load(bias + channel) + total, residual, sink, channel, 0, FORM)
+    tl.store(sink.output + place, codes, inside)

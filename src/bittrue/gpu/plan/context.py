@@ -1,24 +1,38 @@
 """What the planning of every operator shares."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
 import triton
+import triton.language as tl
 
 from bittrue.arith.lanes import Array
 from bittrue.errors import require
-from bittrue.graph import Graph, Shape, Tensor
+from bittrue.graph import Convolution, Graph, Quantize, Shape, Tensor
 from bittrue.graph.tensor import planar, without
 
 Buffer: TypeAlias = Any  # a torch.Tensor
-Launcher = Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], None]  # kernel, grid, arguments
+Tile = dict[str, int]  # compile-time constants and Triton's options, which change no result
 
 STORED_TYPES = {"uint8": "int8", "uint16": "int16", "int32": "int32"}
-MOST_PIXELS = 2**31 - 2**16  # in a batch: kernels number them in 32 bits, to the end of a block
+MOST_VALUES = 2**31 - 2**24  # in a batch's map: kernels count in 32 bits, to the end of a block
+WORD_CHANNELS = 4  # the narrowest load that can be asynchronous
+
+
+class Launch(NamedTuple):
+    kernel: Any
+    tasks: Callable[[Tile], int]
+    arguments: tuple[Any, ...]
+    constants: dict[str, Any]
+    tiles: Sequence[Tile]  # of which the fastest is taken
+
+
+Launcher = Callable[[Launch], None]
 
 
 def excess(tensor: Tensor) -> int:
@@ -42,10 +56,11 @@ class Context:
     shapes: dict[Tensor, Shape]
     samples: int
     device: str
-    launcher: Launcher
     constants: dict[Hashable, Any]  # shared by all shapes
-    addresses: Buffer  # int64: of the inputs, then the outputs
-    faults: Buffer
+    host_addresses: Buffer  # int64: of the inputs, then the outputs
+    addresses: Buffer  # their copy on the device
+    faults: Buffer  # on the host, for each operator
+    launcher: Launcher = field(init=False)
     shaped: dict[Hashable, Any] = field(default_factory=dict)
     maps: dict[Tensor, Buffer] = field(default_factory=dict)
 
@@ -64,21 +79,44 @@ class Context:
         height, width = planar(without(self.shapes[tensor], tensor.axis))
         return height, width
 
+    def size(self, value: int) -> Any:
+        """A sample's size as a kernel's argument. A free one must not compile anew each time."""
+        return value if self.graph.has_free_sizes else tl.constexpr(value)
+
     def pixels(self, tensor: Tensor) -> int:
-        count = self.samples * math.prod(self.sizes(tensor))
-        require(count <= MOST_PIXELS, f"{tensor.name!r} has {count} pixels; use a smaller batch")
-        return count
+        return self.samples * math.prod(self.sizes(tensor))
+
+    def pitch(self, tensor: Tensor) -> int:
+        """The channels that a pixel has room for. An image gets spare ones, to load as words."""
+        is_padded = (
+            tensor in self._images
+            and tensor not in self.graph.outputs
+            and all(
+                isinstance(layer, Convolution)
+                and layer.groups == 1
+                and layer.residual is not tensor
+                for layer in self.graph.readers[tensor]
+            )
+        )
+        return tensor.channels + is_padded * (-tensor.channels % WORD_CHANNELS)
+
+    @cached_property
+    def _images(self) -> set[Tensor]:
+        return {layer.output for layer in self.graph.operators if isinstance(layer, Quantize)}
 
     def empty(self, count: int, dtype: str) -> Buffer:
+        require(count <= MOST_VALUES, f"a layer has {count} values; use a smaller batch")
         return torch.empty(count, dtype=getattr(torch, dtype), device=self.device)
 
     def create(self, tensor: Tensor) -> Buffer:
         count = self.samples * math.prod(self.shapes[tensor])
+        if tensor.codes is not None:
+            count = count // tensor.channels * self.pitch(tensor)
         self.maps[tensor] = self.empty(count, STORED_TYPES.get(tensor.dtype, "float32"))
         return self.maps[tensor]
 
-    def launch(self, kernel: Any, tasks: Any, *arguments: Any, **constants: Any) -> None:
-        self.launcher(kernel, tasks if callable(tasks) else (tasks,), arguments, constants)
+    def launch(self, kernel: Any, tasks: int, *arguments: Any, **constants: Any) -> None:
+        self.launcher(Launch(kernel, lambda _: tasks, arguments, constants, [{}]))
 
     def over_blocks(
         self,

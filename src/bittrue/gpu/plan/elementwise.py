@@ -11,8 +11,9 @@ from bittrue.arith.lanes import Array
 from bittrue.gpu.kernels import elementwise
 from bittrue.gpu.kernels.softmax import softmax as softmax_kernel
 from bittrue.gpu.kernels.windows import Maps
-from bittrue.gpu.plan.context import Context, stored_zero
-from bittrue.gpu.plan.epilogue import plan_sink
+from bittrue.gpu.plan import tiles
+from bittrue.gpu.plan.context import Context, Launch, Tile, stored_zero
+from bittrue.gpu.plan.epilogue import as_sums, plan_sink
 from bittrue.gpu.plan.movement import copy_out
 from bittrue.graph.tensor import without
 
@@ -47,25 +48,35 @@ def _zeros(layer: g.Operator) -> Array:
 def _combine(
     context: Context, layer: g.Add | g.Multiply | g.Activation, factors: Array, bias: Array | None
 ) -> None:
-    def places() -> tuple[Array, Array]:
-        full, *shapes = (
-            without(context.shapes[tensor], tensor.axis) for tensor in (layer.output, *layer.inputs)
-        )
-        pixels = [np.arange(math.prod(shape), dtype=np.int32).reshape(shape) for shape in shapes]
-        return np.stack([np.broadcast_to(p, full) for p in pixels]), np.array(
-            [p.size for p in pixels]
-        )
+    full, *shapes = (
+        without(context.shapes[tensor], tensor.axis) for tensor in (layer.output, *layer.inputs)
+    )
 
-    sources, pixels = tuple(context.maps[t] for t in layer.inputs), context.pixels(layer.output)
-    sink, curve = plan_sink(context, layer)
-    context.over_blocks(
-        *(elementwise.combine, pixels, layer.output.channels, BLOCK_VALUES),
-        sources,
-        *context.once((layer, "places"), places, shaped=True),
-        *context.once((layer, "factors"), lambda: (factors, bias)),
-        *(sink, pixels // context.samples, pixels),
-        SINGLES=sum((tensor.channels == 1) << n for n, tensor in enumerate(layer.inputs)),
-        CURVE=curve,
+    def places(shape: g.Shape) -> Array | None:
+        numbers = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
+        return None if shape == full else np.broadcast_to(numbers, full)
+
+    def constants() -> tuple[Array, Array | None]:
+        return factors.astype(np.int32), None if bias is None else as_sums(bias, is_wide)
+
+    channels, pixels = layer.output.channels, context.pixels(layer.output)
+    is_wide = layer.sums.bits > 32
+    sink, form = plan_sink(context, layer)
+    arguments = (
+        tuple(context.maps[tensor] for tensor in layer.inputs),
+        context.once((layer, "places"), lambda: tuple(map(places, shapes)), shaped=True),
+        tuple(context.size(math.prod(shape)) for shape in shapes),
+        *context.once((layer, "factors"), constants),
+        *(sink, context.size(math.prod(full)), pixels),
+    )
+    singles = sum((tensor.channels == 1) << n for n, tensor in enumerate(layer.inputs))
+
+    def tasks(tile: Tile) -> int:
+        return tiles.run_tasks(triton.cdiv(pixels, tile["STRIP"]), channels, tile)
+
+    known = {"SINGLES": singles, "WIDE": is_wide, "FORM": form}
+    context.launcher(
+        Launch(elementwise.combine, tasks, arguments, known, tiles.combining(pixels, channels))
     )
 
 

@@ -20,6 +20,12 @@ LONGEST_RUN = 16
 SOURCE_STEP = 1 << 32  # between the numbers given to two inputs' values; codes lie below it
 
 
+def fetch_addresses(context: Context) -> None:
+    count = len(context.addresses)
+    sizes = {"COUNT": count, "ROWS": triton.next_power_of_2(count)}
+    context.launch(movement.fetch, 1, context.host_addresses, context.addresses, **sizes)
+
+
 def move(context: Context, layer: g.Operator) -> None:
     """Where each value goes is found by running the reference on the values' numbers."""
     moves = context.once((layer, "moves"), lambda: _moves(context, layer), shaped=True)
@@ -132,9 +138,10 @@ def _convert(
         place = context.create(dense) if offsets is None else context.maps[dense]
     is_bits = scales is None and dense.codes is None
     context.over_blocks(
-        *(movement.convert, pixels, codes.channels, BLOCK_VALUES),
+        *(movement.convert, pixels, context.pitch(codes), BLOCK_VALUES),
         *(stored, place, scales, offsets, zero_points, fault),
-        *(math.prod(context.shapes[codes][codes.axis + 1 :]), pixels),
+        *(context.size(math.prod(context.shapes[codes][codes.axis + 1 :])), pixels),
+        USED=codes.channels,
         DENSE_TYPE=tl.int32 if is_bits else getattr(tl, dense.dtype),
         INDIRECT=dense in ports,
     )

@@ -1,0 +1,61 @@
+"""For each kind of launch, the few tiles that are worth timing at its size."""
+
+import math
+
+from bittrue.gpu.plan.context import Tile
+
+LEAST_DEPTH = 32  # of an int8 product
+LONG_SUM = 512
+WARP = 32
+MANY_VALUES = 2**20  # enough to fill a GPU even when each thread takes a strip
+BUSY_TASKS = 100  # about as many as a large GPU has multiprocessors
+
+
+def _power_over(value: int) -> int:
+    return 1 << (value - 1).bit_length()
+
+
+def _product_tile(rows: int, columns: int, depth: int, warps: int, stages: int) -> Tile:
+    sizes = {"ROWS": rows, "COLUMNS": columns, "DEPTH": depth}
+    return sizes | {"num_warps": warps, "num_stages": stages}
+
+
+def product(pixels: int, outputs: int, length: int, is_heavy: bool) -> list[Tile]:
+    """A heavy product passes its operands or wide sums through registers."""
+    if is_heavy:
+        shapes = [(16, 32, 128, 4, 3), (64, 64, 64, 4, 3)]
+    elif pixels * outputs < MANY_VALUES:  # the wait for each load is all that counts
+        shapes = [(16, 32, 256, 4, 4), (64, 32, 256, 4, 3)]
+    elif length < LONG_SUM:  # many small tasks hide each other's epilogues
+        shapes = [(128, 32, 32, 4, 4), (64, 128, 64, 4, 3), (128, 64, 64, 4, 3)]
+    else:
+        shapes = [(128, 64, 64, 4, 4), (128, 128, 128, 4, 3), (256, 128, 128, 8, 4)]
+    widest, deepest = max(_power_over(outputs), 16), _power_over(length)
+    fitted = {(r, min(c, widest), min(d, deepest), w, s) for r, c, d, w, s in shapes}
+    return [_product_tile(*shape) for shape in sorted(fitted)]
+
+
+def _run_tile(strip: int, channels: int, longest: int, warps: int = 4) -> Tile:
+    """Each thread takes one run of channels, on a strip of pixels."""
+    run = math.gcd(channels, longest)
+    return {"STRIP": strip, "ROWS": WARP * warps, "RUN": run, "num_warps": warps}
+
+
+def run_tasks(strips: int, channels: int, tile: Tile) -> int:
+    return math.ceil(strips * (channels // tile["RUN"]) / tile["ROWS"])
+
+
+def sliding(pixels: int, height: int, channels: int) -> list[Tile]:
+    if pixels * channels < MANY_VALUES:
+        return [_run_tile(1, channels, 4)]
+    return [_run_tile(math.ceil(height / math.ceil(height / 7)), channels, 4)]
+
+
+def combining(pixels: int, channels: int) -> list[Tile]:
+    return [_run_tile(1 if pixels * channels < MANY_VALUES else 4, channels, 8)]
+
+
+def pooling(samples: int, pixels: int, channels: int) -> list[Tile]:
+    columns = min(_power_over(channels), 16 if samples * channels < 32 * BUSY_TASKS else 32)
+    rows = min(_power_over(pixels), 8192 // columns)
+    return [{"ROWS": rows, "COLUMNS": columns, "num_warps": max(rows * columns // 512, 1)}]
