@@ -60,6 +60,8 @@ def decode(image: ImageLike) -> Image.Image:
         raise Error(
             f"cannot read {describe(image)}: it is damaged, or none of {', '.join(_FORMATS)}"
         ) from error
+    except MemoryError as error:
+        raise Error(f"cannot read {describe(image)}: out of memory; scale it down") from error
     except Exception as error:  # Pillow's decoders raise many types on damaged files.
         reason = error.strerror if isinstance(error, OSError) and error.strerror else error
         raise Error(f"cannot read {describe(image)}: {reason}") from error
