@@ -62,6 +62,11 @@ class SoftmaxCircuit:
         """The difference of two logits that one step of the register stands for."""
         return self.log2e * LN2 / (1 << FRACTION_BITS)
 
+    @property
+    def numerator(self) -> str:
+        """The one register that `probability` reads. It fits an int32."""
+        return "term" if self.form == "shifted" else "float_term"
+
     def registers(self, distance: Lanes) -> dict[str, Lanes]:
         """Each stage for a logit that lies `distance` steps below the greatest."""
         top = 2**self.register_bits - 1

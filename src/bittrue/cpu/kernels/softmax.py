@@ -9,7 +9,7 @@ from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.scaler import Scaler, per_channel
 from bittrue.cpu.llvm import Index, Value
 
-Spot = tuple[Index, Index, int]  # a pixel's number, a first channel and a count of channels
+Spot = tuple[Index, Index, Index, int]  # a row, a column, a first channel and a count of channels
 Line = Callable[[list[Value]], Iterator[Spot]]  # loops over all that one softmax covers
 
 
@@ -29,15 +29,25 @@ class Softmax(Kernel):
         for line in f.share(self.source.height * self.source.width // self.length):
             start = line // self.spacing * self.spacing * self.length + line % self.spacing
             if self.along_channels:
-                self._normalize(f, _channel_line(f, start, channels, lanes), None)
+                self._normalize(f, self._channel_line(f, start, lanes), None)
                 continue
             for first, count in f.blocks(channels, lanes):
                 self._normalize(f, self._pixel_line(f, start, first, count), count)
 
+    def _channel_line(self, f: Frame, pixel: Index, lanes: int) -> Line:
+        row, column = self._place(pixel)
+        return lambda carried: (
+            (row, column, *block) for block in f.blocks(self.source.channels, lanes, carried)
+        )
+
     def _pixel_line(self, f: Frame, start: Index, first: Index, count: int) -> Line:
         return lambda carried: (
-            (start + n * self.spacing, first, count) for n in f.loop(self.length, carried)
+            (*self._place(start + n * self.spacing), first, count)
+            for n in f.loop(self.length, carried)
         )
+
+    def _place(self, pixel: Index) -> tuple[Index, Index]:
+        return pixel // self.source.width, pixel % self.source.width
 
     def _normalize(self, f: Frame, line: Line, lanes: int | None) -> None:
         """With `lanes`, each lane is a softmax of its own; without, they all belong to one."""
@@ -46,28 +56,18 @@ class Softmax(Kernel):
             logits = self._logits(spot)
             greatest[0] = (logits if lanes else logits.reduce("smax")).clip(greatest[0], None)
         for spot in line(total):
-            terms = self.circuit.registers(greatest[0] - self._logits(spot))["term"]
-            total[0] += terms if lanes else terms.reduce("add")
-        reciprocal = self.circuit.reciprocal(total[0])
-        for spot in line([]):
             registers = self.circuit.registers(greatest[0] - self._logits(spot))
-            _at(self.target, spot).store(
-                self.circuit.probability(registers, reciprocal).to("int32")
-            )
+            total[0] += registers["term"] if lanes else registers["term"].reduce("add")
+            self.target.at(*spot[:3]).store(registers[self.circuit.numerator].to("int32"))
+        reciprocal = self.circuit.reciprocal(total[0])
+        for row, column, first, count in line([]):
+            address = self.target.at(row, column, first)
+            kept = {self.circuit.numerator: address.load_as("int64", "int32", count)}
+            address.store(self.circuit.probability(kept, reciprocal).to("int32"))
 
     def _logits(self, spot: Spot) -> Value:
-        _, first, count = spot
-        codes = _at(self.source, spot).load_as("int64", self.source.dtype, count)
+        row, column, first, count = spot
+        codes = self.source.at(row, column, first).load_as("int64", self.source.dtype, count)
         centred = codes - per_channel(self.zero_point, first, count, "int64")
         logits: Value = rounding.scale(centred, *self.scaler.load(first, count))
         return logits
-
-
-def _channel_line(f: Frame, pixel: Index, channels: int, lanes: int) -> Line:
-    return lambda carried: (
-        (pixel, first, count) for first, count in f.blocks(channels, lanes, carried)
-    )
-
-
-def _at(tensor: Map, spot: Spot) -> Place:
-    return tensor.at(spot[0] // tensor.width, spot[0] % tensor.width, spot[1])
