@@ -8,6 +8,7 @@ import numpy as np
 
 from bittrue.arith.accumulator import Accumulator
 from bittrue.arith.lanes import Array
+from bittrue.cpu.counting import round_up
 from bittrue.cpu.host import cached_object
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.llvm import Function, Module
@@ -38,7 +39,7 @@ def narrow_product(
 def _padded(values: Array, dtype: str, rows: int, columns: int) -> Array:
     """A copy whose last two sizes are multiples of `rows` and `columns`."""
     *lead, height, width = values.shape
-    copy = np.zeros((*lead, height + -height % rows, width + -width % columns), dtype)
+    copy = np.zeros((*lead, round_up(height, rows), round_up(width, columns)), dtype)
     copy[..., :height, :width] = values
     return copy
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from bittrue.cpu.counting import ceil_divide
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.kernels.product import ceil_divide, room_left
+from bittrue.cpu.kernels.product import room_left
 from bittrue.cpu.llvm import Index, Value
 
 
@@ -50,13 +51,10 @@ class Depthwise(Kernel):
     def _sum(self, f: Frame, row: Index, column: Index, first: Index) -> list[Value]:
         source, patch, lanes = self.source, self.patch, f.isa.lanes
         columns, row_step = patch.kernel[1], source.pitch * patch.dilations[0]
-        size = 8 if self.accumulator == "int64" else 4
-        sums = [(self.bias + first * size).load(self.accumulator, lanes)] * (
-            patch.down * patch.across
-        )
+        sums = [self.bias.entries(first, self.accumulator, lanes)] * (patch.down * patch.across)
         corner = source.at(row * patch.strides[0], column * patch.strides[1], first)
         stack_bytes = patch.down * columns * 4  # for each channel
-        weights = self.weights + first * (-(-patch.input_rows // patch.depth) * stack_bytes)
+        weights = self.weights + first * (ceil_divide(patch.input_rows, patch.depth) * stack_bytes)
         uses: dict[int, list[tuple[int, int]]] = {}  # an input column's outputs and kernel columns
         for x in range(patch.across):
             for k in range(columns):

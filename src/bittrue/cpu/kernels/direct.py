@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from bittrue.cpu.counting import ceil_divide, round_up
 from bittrue.cpu.isa import DEPTH
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.kernels.product import Blocking, ceil_divide, output_blocks, room_left
+from bittrue.cpu.kernels.product import Blocking, output_blocks, room_left
 from bittrue.cpu.llvm import Index, Value, least
 
 
@@ -41,10 +42,10 @@ class Direct(Kernel):
         output, rows, strides = self.epilogue.sink.map, self.blocking.rows, self.runs.strides
         size = self.blocking.vectors // planes(self.source) * f.isa.lanes
         inputs, outputs = self.source.channels // self.groups, output.channels // self.groups
-        blocks, across = -(-outputs // size), ceil_divide(output.width, rows)
+        blocks, across = ceil_divide(outputs, size), ceil_divide(output.width, rows)
         strips = output.height * across
         channel_bytes = self.runs.all_steps * planes(self.source) * DEPTH
-        padded = outputs + -outputs % f.isa.lanes
+        padded = round_up(outputs, f.isa.lanes)
         for task in f.share(ceil_divide(strips, self.chunk) * (self.groups * blocks)):
             group, block = task // blocks % self.groups, task % blocks
             first = task // (self.groups * blocks) * self.chunk
@@ -66,11 +67,9 @@ class Direct(Kernel):
         self, f: Frame, window: Place, channel: Index, count: int, weights: Place, ahead: Place
     ) -> list[Pixel]:
         source, runs, lanes, rows = self.source, self.runs, f.isa.lanes, self.blocking.rows
-        vectors, wide = -(-count // lanes), planes(source) == 2
-        dtype, size = ("int64", 8) if wide else ("int32", 4)
-        bias = [
-            (self.bias + (channel + v * lanes) * size).load(dtype, lanes) for v in range(vectors)
-        ]
+        vectors, wide = ceil_divide(count, lanes), planes(source) == 2
+        dtype = "int64" if wide else "int32"
+        bias = [self.bias.entries(channel + v * lanes, dtype, lanes) for v in range(vectors)]
         sums = ([f.constant(0, "int32", lanes)] * (2 * vectors) if wide else bias) * rows
         run_bytes = runs.steps * len(sums) // rows * lanes * DEPTH
         offsets = [pixel * runs.strides[1] * source.pixel for pixel in range(rows)]

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from bittrue.cpu.counting import ceil_divide
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.kernels.product import ceil_divide, room_left
+from bittrue.cpu.kernels.product import room_left
 from bittrue.cpu.kernels.scaler import per_channel
 from bittrue.cpu.llvm import Index, Value, least
 
@@ -21,7 +22,9 @@ class Elementwise(Kernel):
 
     def emit(self, f: Frame) -> None:
         output, lanes = self.epilogue.sink.map, f.isa.lanes
-        together = max(4 // -(-output.channels // lanes), 1)  # pixels whose codes narrow as one
+        together = max(
+            4 // ceil_divide(output.channels, lanes), 1
+        )  # pixels whose codes narrow as one
         across = ceil_divide(output.width, STRETCH)
         for task in f.share(output.height * across):
             row, start = task // across, task % across * STRETCH
@@ -55,8 +58,7 @@ class WeightedSum(Elementwise):
     bias: Place  # as wide as the sum, with the zero points folded in
 
     def combine(self, operands: list[Value], first: Index, lanes: int) -> Value:
-        size = 8 if self.accumulator == "int64" else 4
-        total: Value = (self.bias + first * size).load(self.accumulator, lanes)
+        total: Value = self.bias.entries(first, self.accumulator, lanes)
         for codes, multiplier in zip(operands, self.multipliers, strict=True):
             total += codes * per_channel(multiplier, first, lanes, self.accumulator)
         return total

@@ -31,9 +31,7 @@ class Sink:
 
     def clamp(self, codes: Value, first: Index) -> Value:
         low, high = (
-            None
-            if table is None
-            else (table + first * self.map.itemsize).load(self.map.dtype, codes.lanes)
+            None if table is None else table.entries(first, self.map.dtype, codes.lanes)
             for table in (self.low, self.high)
         )
         return codes.clip(low, high, signed=self.map.dtype == "int32")

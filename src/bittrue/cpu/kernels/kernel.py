@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bittrue.arith.winograd import Tile
+from bittrue.cpu.counting import ceil_divide
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
 
@@ -81,7 +82,7 @@ class Map:
     def sampled(self, first: tuple[int, ...], steps: tuple[int, ...]) -> "Map":
         """Every so many rows and columns, from these on, which lie within the first step."""
         height, width = (
-            -((start - size) // step)
+            ceil_divide(size - start, step)
             for start, size, step in zip(first, self.sizes, steps, strict=True)
         )
         pitch, pixel = self.pitch * steps[0], self.pixel * steps[1]

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
+from bittrue.cpu.counting import ceil_divide, round_up
 from bittrue.cpu.isa import DEPTH
 from bittrue.cpu.isa.matrix import ROW_BYTES, ROWS, Tiles, tile_registers
 from bittrue.cpu.kernels.direct import Runs
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.kernels.product import LINE, ceil_divide, output_blocks
+from bittrue.cpu.kernels.product import LINE, output_blocks
 from bittrue.cpu.llvm import Index, Pointer, Value, least
 
 SIDE = 2  # tiles of sums, along the pixels and along the outputs
@@ -65,8 +66,8 @@ class MatrixDirect(Kernel):
     ) -> None:
         inputs = self.source.channels // self.groups
         outputs = self.epilogue.sink.map.channels // self.groups
-        channel, vectors = group * outputs + block * BLOCK, -(-count // LANES)
-        skipped = group * (outputs + -outputs % LANES) + block * BLOCK
+        channel, vectors = group * outputs + block * BLOCK, ceil_divide(count, LANES)
+        skipped = group * round_up(outputs, LANES) + block * BLOCK
         weights = self.weights + skipped * (self.runs.all_steps * DEPTH)
         sums, steps = list(product(range(SIDE), range(vectors))), self.runs.all_steps // ROWS
         cursor = f.local(8)  # the first position that is not stored yet

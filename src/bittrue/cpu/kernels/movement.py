@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bittrue.cpu.counting import ceil_divide
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.kernels.product import ceil_divide
 from bittrue.cpu.llvm import Index
 
 

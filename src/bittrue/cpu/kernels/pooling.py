@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bittrue.arith import rounding
+from bittrue.cpu.counting import ceil_divide
 from bittrue.cpu.kernels.epilogue import Sink
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.kernels.product import ceil_divide, output_blocks
+from bittrue.cpu.kernels.product import output_blocks
 from bittrue.cpu.kernels.scaler import Scaler, per_channel
 from bittrue.cpu.llvm import Index, Value, least, most
 
@@ -98,7 +99,7 @@ class AveragePool(Pool):
     def emit(self, f: Frame) -> None:
         source = self.source
         output, size = self.sink.map, 4 * f.isa.lanes
-        blocks = -(-source.channels // size)
+        blocks = ceil_divide(source.channels, size)
         for task in f.share(output.height * output.width * blocks):
             pixel, first = task // blocks, task % blocks * size
             row, column = pixel // output.width, pixel % output.width

@@ -58,10 +58,6 @@ def output_blocks(f: Frame, block: Index, channels: int, size: int) -> Iterator[
             yield rest
 
 
-def ceil_divide(total: Index, size: Index) -> Index:
-    return (total + (size - 1)) // size
-
-
 def room_left(total: Index, first: Index, size: int) -> Index:
     """What remains from `first` on; plainly `size` where that divides the total."""
     return size if isinstance(total, int) and total % size == 0 else total - first

@@ -17,7 +17,7 @@ Constants = Callable[[Place, str], Bundle]
 def per_channel(table: Place, first: Index, lanes: int, dtype: str = "int32") -> Value:
     """Some channels' entries of a table of 32-bit values, widened to `dtype`."""
     stored = "float32" if dtype == "float32" else "int32"
-    loaded: Value = (table + first * 4).load(stored, lanes)
+    loaded: Value = table.entries(first, stored, lanes)
     return loaded.to(dtype)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bittrue.cpu.counting import ceil_divide, round_up
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Place
 from bittrue.cpu.kernels.product import LINE, output_blocks
@@ -22,7 +23,7 @@ class SparseDense(Kernel):
 
     @property
     def pitch(self) -> int:
-        return self.epilogue.sink.map.channels + -self.epilogue.sink.map.channels % LINE
+        return round_up(self.epilogue.sink.map.channels, LINE)
 
     @property
     def scratch_bytes(self) -> int:
@@ -35,7 +36,7 @@ class SparseDense(Kernel):
         for line in f.loop(stop, start=first):
             for at in ((line * LINE + start) * 4 for start in starts):
                 (f.scratch + at).store((self.bias + at).load("int32", lanes))
-        for group in f.loop((count + (ROWS_TOGETHER - 1)) // ROWS_TOGETHER):
+        for group in f.loop(ceil_divide(count, ROWS_TOGETHER)):
             entries = (listed + group * (4 * ROWS_TOGETHER)).load("int32", 2 * ROWS_TOGETHER)
             self._add_rows(f, entries, first, stop)
         for line in f.loop(stop, start=first):

@@ -6,10 +6,11 @@ import numpy as np
 
 from bittrue.arith import winograd
 from bittrue.arith.winograd import Tile
+from bittrue.cpu.counting import ceil_divide, round_up
 from bittrue.cpu.isa import DEPTH, Isa
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.kernels.product import LINE, Blocking, ceil_divide, output_blocks, room_left
+from bittrue.cpu.kernels.product import LINE, Blocking, output_blocks, room_left
 from bittrue.cpu.kernels.scaler import per_channel
 from bittrue.cpu.llvm import Index, Value, join, least
 
@@ -27,9 +28,11 @@ class Staging:
 
     @classmethod
     def of(cls, isa: Isa, tile: Tile, channels: int, group: int, vectors: int) -> "Staging":
-        padded = channels + -channels % (2 * isa.lanes)
+        padded = round_up(channels, 2 * isa.lanes)
         tile_pitch = padded * np.dtype(isa.operand).itemsize
-        tap_pitch = (-(-group * tile_pitch // LINE) | 1) * LINE  # odd, to spread over cache sets
+        tap_pitch = (
+            ceil_divide(group * tile_pitch, LINE) | 1
+        ) * LINE  # odd, to spread over cache sets
         sums_pitch = tile.taps * vectors * isa.lanes * 4
         return cls(group, padded, tile_pitch, tap_pitch, tile.taps * tap_pitch, sums_pitch)
 
@@ -63,7 +66,7 @@ class Winograd(Kernel):
                 for t in f.loop(count):
                     self._transform_input(f, first + t, f.scratch + t * self.staging.tile_pitch)
             for channels in output_blocks(f, block, output.channels, size):
-                self._multiply(f, block, -(-channels // f.isa.lanes), count)
+                self._multiply(f, block, ceil_divide(channels, f.isa.lanes), count)
                 for t in f.loop(count):
                     sums = f.scratch + self.staging.sums_start + t * self.staging.sums_pitch
                     for lane, width in f.blocks(channels, f.isa.lanes):
@@ -84,7 +87,7 @@ class Winograd(Kernel):
         corner = source.at(*self._corner(tile))
         for register in f.loop(self.staging.channels // lanes):
             first = register * lanes
-            zero = (self.zero_point + first * 2).load("int16", lanes)
+            zero = self.zero_point.entries(first, "int16", lanes)
             rows = (corner + first + source.pitch * y for y in reach)
             loaded = (
                 [(row + x * source.pixel).load_as("int16", "uint8", lanes) for x in reach]
@@ -115,7 +118,7 @@ class Winograd(Kernel):
 
     def _multiply(self, f: Frame, block: Index, vectors: int, count: Index) -> None:
         staging, blocking, lanes = self.staging, self.blocking, f.isa.lanes
-        steps, register = -(-self.source.channels // DEPTH), lanes * 4
+        steps, register = ceil_divide(self.source.channels, DEPTH), lanes * 4
         block_bytes = self.tile.taps * (steps + 2) * blocking.vectors * register
         offsets = [row * staging.tile_pitch for row in range(blocking.rows)]
         for tap in f.loop(self.tile.taps):

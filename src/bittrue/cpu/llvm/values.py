@@ -273,16 +273,19 @@ class Pointer:
         kind = type_of(dtype, lanes)
         return Value(self.builder, kind, self.builder.compute(f"load {kind}, {self}, align 1"))
 
+    def entries(self, first: Index, dtype: str, lanes: int | None = None) -> Value:
+        """Of a table of this type, from entry `first` on."""
+        return (self + first * np.dtype(dtype).itemsize).load(dtype, lanes)
+
     def load_as(self, wide: str, dtype: str, lanes: int) -> Value:
         """Load integers of `dtype`, and widen them."""
         return self.load(dtype, lanes).to(wide, signed=np.dtype(dtype).kind == "i")
 
     def gather(self, index: Value) -> Value:
         """For each lane, this table's entry at its index. Entries are as wide as the index."""
-        result, size = index.like(0), np.dtype(index.dtype).itemsize
+        result = index.like(0)
         for n in range(index.lanes or 0):
-            entry = (self + index.lane(n).to("int64") * size).load(index.dtype)
-            result = result.with_lane(n, entry)
+            result = result.with_lane(n, self.entries(index.lane(n).to("int64"), index.dtype))
         return result
 
     def follow(self) -> "Pointer":

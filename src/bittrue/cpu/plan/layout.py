@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bittrue.arith.winograd import Tile
+from bittrue.cpu.counting import ceil_divide
 from bittrue.cpu.kernels.kernel import Address, Buffer, Map, known
 from bittrue.cpu.plan.hosts import find_hosts
 from bittrue.cpu.plan.memory import ARENA
@@ -44,7 +45,7 @@ def _reaches(window: Window, tile: Tile | None, sizes: Shape) -> Shape:
     for axis, size in enumerate(sizes):
         last = (counts[axis] - 1) * window.strides[axis] + window.spans[axis] - 1 - pads[axis][0]
         reaches += [
-            max(-(-pads[axis][0] // spacing[axis]), 0),
+            max(ceil_divide(pads[axis][0], spacing[axis]), 0),
             max(last // spacing[axis] + 1 - size, 0),
         ]
     return tuple(reaches)

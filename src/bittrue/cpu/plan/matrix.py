@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from bittrue.cpu.counting import round_up
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.isa.matrix import ROW_BYTES, ROWS
 from bittrue.cpu.kernels.direct import Runs
@@ -16,14 +17,14 @@ FREE_PREFETCH_LINES = 4
 
 def in_tile_rows(runs: Runs) -> Runs:
     """Each run padded to the depth of whole tiles."""
-    return replace(runs, steps=runs.steps + -runs.steps % ROWS)
+    return replace(runs, steps=round_up(runs.steps, ROWS))
 
 
 @lifted
 def walk(sizes: tuple[int, ...], source_width: int, strides: tuple[int, ...]) -> tuple[int, int]:
     """The period and the positions of an output map. The source's width includes its border."""
     height, width = sizes
-    period = max(width + -width % ROWS, ROWS)
+    period = max(round_up(width, ROWS), ROWS)
     if strides == (1, 1) and width <= source_width:  # a tile may run on into the next row
         period = min(period, source_width)
     return period, (height - 1) * period + width if height and width else 0

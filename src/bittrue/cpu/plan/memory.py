@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bittrue.arith.lanes import Array
+from bittrue.cpu.counting import round_up
 from bittrue.cpu.kernels.kernel import Address, Buffer
 from bittrue.cpu.kernels.product import LINE
 from bittrue.cpu.plan.tape import lifted
@@ -19,13 +20,13 @@ Allocator = Callable[[int], Array]
 
 
 def whole_lines(size: int) -> int:
-    return size + -size % LINE
+    return round_up(size, LINE)
 
 
 def allocate(size: int) -> Array:
     """Zeroed bytes. NumPy asks for huge pages from 4 MB on, and they need this alignment."""
     alignment = HUGE_PAGE if size >= HUGE_PAGE // 8 else LINE
-    room = np.zeros(size + -size % alignment + alignment, np.uint8)
+    room = np.zeros(round_up(size, alignment) + alignment, np.uint8)
     start = -room.ctypes.data % alignment
     return room[start : start + size]
 

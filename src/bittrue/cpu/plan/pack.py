@@ -6,6 +6,7 @@ import numpy as np
 
 from bittrue.arith.bounds import Interval
 from bittrue.arith.lanes import Array
+from bittrue.cpu.counting import round_up
 from bittrue.cpu.isa import DEPTH, Isa
 from bittrue.cpu.kernels import direct
 from bittrue.cpu.kernels.depthwise import Patch
@@ -91,7 +92,7 @@ def shrink_table(layer: Winograd, isa: Isa) -> Array:
 def sparse_weights(weights: Array) -> Array:
     outputs, channels = weights.shape[:2]
     taps = weights.reshape(outputs, channels, -1)
-    packed = np.zeros((taps.shape[2], channels, outputs + -outputs % LINE), np.int8)
+    packed = np.zeros((taps.shape[2], channels, round_up(outputs, LINE)), np.int8)
     count = math.ceil(4 * LINE / taps.shape[2])
     for first in range(0, channels, count):  # a slice that stays in cache while it is transposed
         part = slice(first, first + count)

@@ -1,0 +1,17 @@
+"""Covering a total with blocks, in a plan or in registers."""
+
+from typing import overload
+
+from bittrue.cpu.llvm import Index
+
+
+@overload
+def ceil_divide(total: int, size: int) -> int: ...
+@overload
+def ceil_divide(total: Index, size: Index) -> Index: ...
+def ceil_divide(total: Index, size: Index) -> Index:
+    return (total + (size - 1)) // size
+
+
+def round_up(total: int, size: int) -> int:
+    return total + -total % size
