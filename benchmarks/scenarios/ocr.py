@@ -1,4 +1,4 @@
-"""Loading the OCR models from an empty cache, and running them on inputs of many sizes."""
+"""Loading the OCR models and running them on many sizes, from an empty cache and a full."""
 
 import os
 import statistics
@@ -46,8 +46,10 @@ def measure(workspace: Workspace, options: Namespace) -> Iterator[Row]:
         for threads in options.threads:
             for name, (engine, path) in files.items():
                 with TemporaryDirectory() as cache:
-                    figures = isolated(_time, engine, path, threads, inputs, cache)
-                yield {"": f"{model}, {name}", "threads": threads, "sizes": len(inputs), **figures}
+                    for state in ("cold", "warm"):
+                        figures = isolated(_time, engine, path, threads, inputs, cache)
+                        label = f"{model}, {name}, {state}"
+                        yield {"": label, "threads": threads, "sizes": len(inputs), **figures}
 
 
 def _line_size(width: int, height: int) -> Size:

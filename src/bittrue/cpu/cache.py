@@ -23,8 +23,6 @@ VARIABLE = "BITTRUE_CACHE"  # a folder, or "off"
 CHECKSUM_BYTES = 4
 PIECE_BYTES = 256 << 10  # read at a time, so that they are checked while the CPU's cache has them
 
-Content = bytes | memoryview
-
 
 def _generator_digest() -> str | None:
     """Names all the source that decides what is kept. A frozen program has none to name."""
@@ -44,8 +42,8 @@ _GENERATOR = _generator_digest()
 class Shelf:
     """The files of one kind. Each must follow from its key and the source alone."""
 
-    def __init__(self, suffix: str, largest_size: int) -> None:
-        self.suffix, self.largest_size = suffix, largest_size
+    def __init__(self, suffix: str, largest_size: int, mode: int) -> None:
+        self.suffix, self.largest_size, self._mode = suffix, largest_size, mode
         self._written_since_pruning: dict[Path, int] = {}  # bytes, by folder
 
     def fetch(self, key: str, make: Callable[[], bytes]) -> bytes:
@@ -87,15 +85,15 @@ class Shelf:
                     return content
         return None
 
-    def write(self, key: str, content: Content) -> None:
-        """It is not flushed to the disk: what a crash leaves of it fails its checksum."""
+    def write(self, key: str, content: bytes | memoryview) -> bool:
+        """Whether it could. Nothing is flushed: what a crash leaves fails its checksum."""
         path = self._path(key)
         if path is None:
-            return
+            return False
         partial = path.with_stem(f"partial-{secrets.token_hex(8)}")  # pruned too, if it is left
         with suppress(OSError):
             try:
-                partial.touch(0o644)
+                partial.touch(self._mode)
                 with partial.open("wb") as file:
                     file.write(content)
                     file.write(zlib.crc32(content, _first_checksum(path)).to_bytes(CHECKSUM_BYTES))
@@ -108,6 +106,8 @@ class Shelf:
                 self._prune(path.parent)
                 written = 0
             self._written_since_pruning[path.parent] = written
+            return True
+        return False
 
     def _path(self, key: str) -> Path | None:
         # An object that is described by its address may be another one in the next process.
@@ -128,7 +128,8 @@ class Shelf:
                 path.unlink(missing_ok=True)
 
 
-OBJECTS = Shelf(".bittrue-object", 64 << 20)
+OBJECTS = Shelf(".bittrue-object", 64 << 20, 0o644)
+MODELS = Shelf(".bittrue-model", 1 << 30, 0o600)  # the weights may be private
 
 
 def trusted_folder() -> Path | None:

@@ -2,28 +2,43 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import cast
 
 from bittrue.arith.lanes import Array
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.launcher import Launcher
 from bittrue.cpu.plan.memory import Allocator, allocate
+from bittrue.cpu.program import Program
 from bittrue.cpu.recipes import Recipes
-from bittrue.graph import Graph
+from bittrue.graph import Graph, Shape
 
 REMEMBERED_SHAPES = 1024
 
 
 class CpuExecutor(Launcher):
-    """Safe to call from several threads. `allocator` supplies constants and workspaces."""
+    """Safe to call from several threads. `allocator` supplies constants and workspaces.
+
+    It compiles on as many threads as it runs on, unless `compilers` says otherwise.
+    """
 
     def __init__(
-        self, graph: Graph, isa: Isa, threads: int, allocator: Allocator = allocate
+        self,
+        graph: Graph,
+        isa: Isa,
+        threads: int,
+        allocator: Allocator = allocate,
+        compilers: int = 0,
     ) -> None:
-        program = lru_cache(REMEMBERED_SHAPES)(Recipes(graph, isa, threads, allocator).program)
+        recipes = Recipes(graph, isa, threads, allocator, compilers or threads)
+        program = lru_cache(REMEMBERED_SHAPES)(recipes.program)
         super().__init__(graph.inputs, program, threads, allocator)
         self.graph = graph
         if not graph.has_free_sizes:
-            program(tuple(tensor.shape for tensor in graph.inputs))
+            self.only_program()
+
+    def only_program(self) -> Program:
+        """Of a graph whose sizes are fixed."""
+        return self.program(tuple(cast(Shape, tensor.shape) for tensor in self.graph.inputs))
 
     def time_layers(self, sample: Sequence[Array], repeats: int) -> dict[str, float]:
         """Each layer's median seconds, with those of the steps that prepare its output."""

@@ -36,10 +36,10 @@ class _Workspace:
         self.bases = self.job[Job.BASES :].reshape(bases, 3)
         self.job[[Job.BASE_COUNT, Job.BASE_TABLES]] = bases, self._tables.ctypes.data
         self.bases[FAULTS, 0] = self.faults.ctypes.data
-        self._prepared: tuple[Program, Array, int] | None = None
+        self._prepared: tuple[Program, int] | None = None
 
     def prepare(self, program: Program, arenas: int) -> None:
-        if self._prepared and self._prepared[0] is program and self._prepared[2] == arenas:
+        if self._prepared == (program, arenas):
             return
         self._prepared, table = None, program.table
         scratch = program.scratch_bytes * self._threads
@@ -55,7 +55,7 @@ class _Workspace:
         self.bases[FIRST_PORT:, 1] = [
             math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in program.ports
         ]
-        self._prepared = program, table, arenas
+        self._prepared = program, arenas
 
 
 class Launcher:

@@ -46,9 +46,9 @@ class _Sizes:
 class _Recipe:
     """A compiled plan whose numbers are on a tape."""
 
-    def __init__(self, sizes: _Sizes, plan: Plan, isa: Isa, threads: int) -> None:
+    def __init__(self, sizes: _Sizes, plan: Plan, isa: Isa, compilers: int) -> None:
         self.sizes, tape, steps = sizes, sizes.tape, plan.steps
-        libraries = compile_kernels([step.template for step in steps], isa, threads)
+        libraries = compile_kernels([step.template for step in steps], isa, compilers)
         arguments, starts = argument_table([step.arguments for step in steps])
         self.calls = list(map(Call, (step.layer for step in steps), libraries, starts))
         self.arguments = tape.reader(arguments)
@@ -60,8 +60,11 @@ class _Recipe:
 class Recipes:
     """Safe to call from several threads."""
 
-    def __init__(self, graph: Graph, isa: Isa, threads: int, allocator: Allocator) -> None:
+    def __init__(
+        self, graph: Graph, isa: Isa, threads: int, allocator: Allocator, compilers: int = 1
+    ) -> None:
         self._graph, self._isa, self._threads, self._allocator = graph, isa, threads, allocator
+        self._compilers = compilers
         self._outputs = [graph.ports.index(tensor) for tensor in graph.outputs]
         self._suspects = [layer.input.name if layer.inputs else "" for layer in graph.operators]
         weights = sum(layer.weights.size for layer in graph.operators if isinstance(layer, Linear))
@@ -84,7 +87,7 @@ class Recipes:
             plan = make_plan(self._graph, sizes.traced, self._isa, self._threads, self._constants)
             if self._memory is None:
                 self._memory = self._constants.gather(self._allocator)
-        return _Recipe(sizes, plan, self._isa, self._threads)
+        return _Recipe(sizes, plan, self._isa, self._compilers)
 
     def _follow(self, recipe: _Recipe, shapes: Shapes) -> Program | None:
         inputs = recipe.sizes.inputs(shapes)

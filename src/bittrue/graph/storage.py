@@ -1,9 +1,11 @@
 """The model file: safetensors, with one JSON metadata key for the graph."""
 
 import hashlib
+import io
+import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any, BinaryIO, get_origin
 
 import msgspec
 import numpy as np
@@ -21,6 +23,11 @@ from bittrue.graph.tensor import FreeShape, Quantization, Tensor
 KEY = "bittrue"
 VERSION = 1
 NO_CHECKSUM = "0" * 64
+LONGEST_HEADER = 100_000_000  # the limit of safetensors
+
+
+class _Container(msgspec.Struct):
+    metadata: dict[str, str] | None = msgspec.field(default=None, name="__metadata__")
 
 
 @dataclass
@@ -80,7 +87,27 @@ def save(path: PathLike, graph: Graph, about: dict[str, Any]) -> None:
 def load(path: PathLike) -> tuple[Graph, dict[str, Any]]:
     """Read and validate all of a file."""
     try:
-        text, arrays = _read(Path(path))
+        return decode(read(Path(path)))
+    except Error as error:
+        raise Error(f"cannot load {path}: {error}") from None
+
+
+def read(path: Path) -> bytes:
+    """A file's content, unless its header or its size shows that it is no model."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            _graph_text(file)
+            require_model_size(os.fstat(file.fileno()).st_size)
+            file.seek(0)
+            return file.readall()
+    except OSError as error:
+        raise Error(error.strerror or str(error)) from None
+
+
+def decode(content: bytes) -> tuple[Graph, dict[str, Any]]:
+    """Validate all of a file's content."""
+    try:
+        text, arrays = _graph_text(io.BytesIO(content)), _arrays(content)
         stamp = msgspec.json.decode(text, type=_Stamp)
         require(
             stamp.version == VERSION,
@@ -90,8 +117,8 @@ def load(path: PathLike) -> tuple[Graph, dict[str, Any]]:
         require(intact, "its checksum is wrong, so it was damaged or altered; copy it again")
         header = msgspec.json.decode(text, type=_Header)
         return _build(header, arrays), header.about
-    except (Error, msgspec.DecodeError, RecursionError) as error:
-        raise Error(f"cannot load {path}: {error}") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Error(str(error)) from None
 
 
 def checksum(text: str, arrays: dict[str, Array]) -> str:
@@ -103,29 +130,37 @@ def checksum(text: str, arrays: dict[str, Array]) -> str:
     return digest.hexdigest()
 
 
-def _read(path: Path) -> tuple[str, dict[str, Array]]:
+def _graph_text(file: BinaryIO) -> str:
+    """From the header, since the library gives metadata only for a path."""
+    start = file.read(32)
+    require(
+        not start.startswith(b"version https://git-lfs"),
+        "it is a Git LFS pointer; run git lfs pull",
+    )
+    require(
+        not start.startswith(b"PK\3\4"),
+        "it is a zip or PyTorch file; export to ONNX, then quantize that",
+    )
+    require(start[8:9] == b"{", "it is no model file; make one from ONNX with bittrue quantize")
+    file.seek(8)
+    header = file.read(min(int.from_bytes(start[:8], "little"), LONGEST_HEADER))
     try:
-        with path.open("rb") as raw:
-            start = raw.read(32)
-        require(
-            not start.startswith(b"version https://git-lfs"),
-            "it is a Git LFS pointer; run git lfs pull",
-        )
-        require(
-            not start.startswith(b"PK\3\4"),
-            "it is a zip or PyTorch file; export to ONNX, then quantize that",
-        )
-        require(start[8:9] == b"{", "it is no model file; make one from ONNX with bittrue quantize")
-        require_model_size(path.stat().st_size)
-        with safetensors.safe_open(path, "numpy") as file:
-            text = (file.metadata() or {}).get(KEY)
-            require(text, "it holds tensors but no graph; make one with bittrue quantize")
-            names = file.keys()
-            return str(text), {name: file.get_tensor(name) for name in names}
-    except OSError as error:
-        raise Error(error.strerror or str(error)) from None
-    except (safetensors.SafetensorError, TypeError, AttributeError) as error:
-        raise Error(f"it is cut off or damaged ({error}); copy it again") from None
+        text = (msgspec.json.decode(header, type=_Container).metadata or {}).get(KEY)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise _damaged(error) from None
+    require(text, "it holds tensors but no graph; make one with bittrue quantize")
+    return str(text)
+
+
+def _arrays(content: bytes) -> dict[str, Array]:
+    try:
+        return safetensors.numpy.load(content)
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:  # or NumPy lacks a type
+        raise _damaged(error) from None
+
+
+def _damaged(error: Exception) -> Error:
+    return Error(f"it is cut off or damaged ({error}); copy it again")
 
 
 def _build(header: _Header, arrays: dict[str, Array]) -> Graph:

@@ -1,6 +1,7 @@
 """The model that users hold: loading, running, classifying and saving it."""
 
-from bittrue.model.model import Model, load
+from bittrue.model.loading import load
+from bittrue.model.model import Model
 from bittrue.model.ranking import Prediction
 from bittrue.quantizer.summary import Summary
 

@@ -34,7 +34,7 @@ class Engine:
         valid = isinstance(threads, Integral) and 1 <= threads <= MOST_THREADS
         require(valid, f"threads must be a whole number from 1 to {MOST_THREADS}, not {threads!r}")
         require(backend == "cpu" or isa is None, f"isa is for the cpu back end, not for {backend}")
-        chosen = checked_isa(isa).name if backend == "cpu" else None
+        chosen = checked_isa(isa, int(threads)).name if backend == "cpu" else None
         return cls(backend, chosen, int(threads), isa, asked)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ from PIL import Image
 
 from bittrue.arith.exponent import below_greatest
 from bittrue.arith.lanes import Array
-from bittrue.errors import Error, require
+from bittrue.errors import require
 from bittrue.files import PathLike
 from bittrue.graph import Graph, storage
 from bittrue.graph.tensor import holds_class_scores
@@ -24,6 +24,8 @@ from bittrue.model import ranking, timing, tracing
 from bittrue.model.about import About, Metadata, Port
 from bittrue.model.engine import Engine, Runner
 from bittrue.model.feeds import checked_feeds, image_feeds
+from bittrue.model.outline import Outline
+from bittrue.model.prepared import Prepared
 from bittrue.reference import Arithmetic, LayerTrace
 
 Feeds = Mapping[str, ArrayLike]
@@ -32,18 +34,23 @@ Feeds = Mapping[str, ArrayLike]
 class Model:
     """Made by `bittrue.quantize` and `bittrue.load`. Several threads may call it at once."""
 
-    def __init__(self, graph: Graph, about: About, engine: Engine) -> None:
-        self.graph, self.about, self.engine = graph, about, engine
+    def __init__(self, source: Graph | Prepared, about: About, engine: Engine) -> None:
+        self._source, self.about, self.engine = source, about, engine
         self.backend, self.isa, self.threads = engine.backend, engine.isa, engine.threads
         self.preprocess, self.classes, self.summary = about.preprocess, about.classes, about.summary
-        self.integer_only = not graph.float_segments
-        first, decided = graph.outputs[0], about.summary.decided_outputs
-        self.is_classifier = holds_class_scores(first.shape) and first.name not in decided
+        self.outline = outline = Outline.of(source) if isinstance(source, Graph) else source.outline
+        self.integer_only, (first, shape) = outline.integer_only, outline.outputs[0]
+        self.is_classifier = holds_class_scores(shape) and first not in self.summary.decided_outputs
         if self.classes is not None:
-            require_class_names(self.classes, graph.outputs[0].shape)
-        self._shapes = {tensor.name: tensor.shape for tensor in graph.inputs}
-        self._positions = {tensor.name: index for index, tensor in enumerate(graph.outputs)}
-        self._run = engine.load(graph)
+            require_class_names(self.classes, shape)
+        self._shapes = dict(outline.inputs)
+        self._positions = {name: index for index, (name, _) in enumerate(outline.outputs)}
+        self._run = engine.load(source) if isinstance(source, Graph) else source.run
+
+    @cached_property
+    def graph(self) -> Graph:
+        """A model that runs from the cache reads it only now."""
+        return self._source if isinstance(self._source, Graph) else self._source.twin.graph()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.graph, self.about, self.engine)
@@ -74,10 +81,10 @@ class Model:
         self, outputs: Sequence[Array], top: int = 5
     ) -> list[list[ranking.Prediction]]:
         """As `rank`, for what `run` gave."""
-        output = self.graph.outputs[0]
+        name, shape = self.outline.outputs[0]
         require(
             self.is_classifier,
-            f"output {output.name!r} of shape {output.shape} holds no class scores; use run",
+            f"output {name!r} of shape {shape} holds no class scores; use run",
         )
         require(isinstance(top, Integral) and top >= 1, f"top must be at least 1, not {top!r}")
         require(isinstance(outputs[0], np.ndarray), "ranking takes NumPy arrays, not GPU tensors")
@@ -136,9 +143,9 @@ class Model:
     @cached_property
     def softmax_graph(self) -> Graph | None:
         """What `classify` runs after the model, unless that ends in a softmax of its own."""
-        if not self.is_classifier or ranking.ends_in_softmax(self.graph):
+        if not self.is_classifier or self.outline.ends_in_softmax:
             return None
-        return ranking.softmax_graph(self.graph.outputs[0].shape[1] or 0, self.about.softmax)
+        return ranking.softmax_graph(self.outline.outputs[0][1][1] or 0, self.about.softmax)
 
     @cached_property
     def _softmax(self) -> Runner | None:
@@ -151,22 +158,3 @@ def require_class_names(names: Sequence[str], shape: Sequence[int | None]) -> No
         len(names) == count,
         f"there are {len(names)} class names, and the first output has {count} classes",
     )
-
-
-def load(
-    path: PathLike, backend: str = "cpu", isa: str | None = None, threads: int | None = None
-) -> Model:
-    """Open a saved model.
-
-    Args:
-        backend: "cpu", "cuda" for an NVIDIA GPU, or "reference" for NumPy. All give the same bytes.
-        isa: The instruction set; by default the best that this CPU has.
-        threads: By default, the CPUs that this process may use.
-    """
-    engine = Engine.choose(backend, isa, threads)
-    graph, fields = storage.load(path)
-    try:
-        about = msgspec.convert(fields, About)
-    except (msgspec.ValidationError, Error) as error:
-        raise Error(f"cannot load {path}: {error}") from None
-    return Model(graph, about, engine)

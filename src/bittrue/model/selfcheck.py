@@ -19,11 +19,11 @@ CHANNELS = 21  # whole registers and a part of one, at every width
 SHAPE = (1, CHANNELS, 7, 5)
 
 
-def checked_isa(name: str | None) -> Isa:
+def checked_isa(name: str | None, compilers: int) -> Isa:
     """The named instruction set, or the host's best that passes."""
     for candidate in host_isas() if name is None else [name]:
         isa = choose_isa(candidate)
-        if passes_self_check(isa):
+        if passes_self_check(isa, compilers):
             return isa
         fault = f"{isa.name} gave wrong results in its self-check on this machine"
         require(name is None, f"{fault}; name another isa, or none")
@@ -32,10 +32,10 @@ def checked_isa(name: str | None) -> Isa:
 
 
 @cache
-def passes_self_check(isa: Isa) -> bool:
+def passes_self_check(isa: Isa, compilers: int = 1) -> bool:
     graph, batch = example()
-    results, expected = CpuExecutor(graph, isa, 1).run(batch), ReferenceExecutor(graph).run(batch)
-    return all(map(np.array_equal, results, expected))
+    results = CpuExecutor(graph, isa, 1, compilers=compilers).run(batch)
+    return all(map(np.array_equal, results, ReferenceExecutor(graph).run(batch)))
 
 
 def example() -> tuple[g.Graph, list[Array]]:
