@@ -89,7 +89,7 @@ class Mutant:
         self.header, self.arrays = copy.deepcopy(header), dict(arrays)
         before = self._content()
         changes = [self.field] * 6 + [self.values] * 2 + [self.array, self.structure, self.wire]
-        changes += [self.size, self.code_type, self.axis]
+        changes += [self.size, self.input_size, self.code_type, self.axis]
         if self.rng.random() < 0.5:
             self.loosen()
         while self._content() == before or self.rng.random() < 0.25:
@@ -113,7 +113,10 @@ class Mutant:
 
     def loosen(self):
         """Free the sizes that layers make, so that a new window or rule still suits them."""
+        constants = [op["outputs"][0] for op in self.header["operators"] if not op["inputs"]]
         for tensor in self.header["tensors"][1:]:
+            if tensor["name"] in constants:
+                continue
             axis = tensor["codes"]["axis"] if tensor["codes"] else 1
             tensor["shape"][2:] = [
                 size if n == axis else None for n, size in enumerate(tensor["shape"][2:], 2)
@@ -162,6 +165,10 @@ class Mutant:
             shape = [new if size == old else size for size in array.shape]
             if np.prod(shape) < 2**20:
                 self.arrays[name] = np.resize(array, shape)
+
+    def input_size(self):
+        shape = self.header["tensors"][0]["shape"]
+        shape[self.rng.randrange(2, len(shape))] = self._number(self.rng.randrange(1, 9))
 
     def code_type(self):
         dtype, tensors = self.rng.choice(["uint8", "uint16", "int32"]), self.header["tensors"][1:]
