@@ -31,7 +31,8 @@ def is_quick(graph, shapes):
     return work <= MOST_WORK
 
 
-def use(model, sizes, isa, rng):
+def use(path, sizes, isa, seed):
+    model, rng = bittrue.load(path, "reference"), np.random.default_rng(seed)
     graph, usual = model.graph, (*sizes, *[2] * 8)
     wanted = [tuple(n or m for n, m in zip(t.shape, usual, strict=False)) for t in graph.inputs]
     if not is_quick(graph, graph.bind(wanted)):
@@ -42,8 +43,11 @@ def use(model, sizes, isa, rng):
         for tensor, shape in zip(graph.inputs, wanted, strict=True)
     }
     expected = assert_same_bytes(graph, list(batches.values()), [isa], threads=(2,))
-    outputs = model.run(None, {name: np.float32(batch) for name, batch in batches.items()})
-    assert [each.tobytes() for each in outputs] == [each.tobytes() for each in expected]
+    feeds = {name: np.float32(batch) for name, batch in batches.items()}
+    # The second load comes from the cache.
+    for each in model, *(bittrue.load(path) for _ in range(0 if seed % 8 else 2)):
+        outputs = each.run(None, feeds)
+        assert [y.tobytes() for y in outputs] == [y.tobytes() for y in expected]
     if model.is_classifier:
         assert len(model.rank_outputs(outputs)) == len(outputs[0])
     assert len(inspect(model).layers) == len(graph.operators)
@@ -53,10 +57,10 @@ def use(model, sizes, isa, rng):
 def outcome(seed, path):
     number = seed // FOR_EACH_FILE
     header, arrays, sizes = original(number)
-    mutant, isa = Mutant(seed, header, arrays), random.Random(number).choice(RUNNABLE)
+    mutant = Mutant(seed, header, arrays)
     write(path, mutant.header, mutant.arrays)
     try:
-        return use(bittrue.load(path, "reference"), sizes, isa, np.random.default_rng(seed))
+        return use(path, sizes, random.Random(number).choice(RUNNABLE), seed)
     except bittrue.Error:
         return "refused"
 
