@@ -16,23 +16,38 @@ from tests.reliability.forking import exit_code
 
 LOADS = int(os.environ.get("BITTRUE_TEST_LOADS", "10"))
 CALLS = int(os.environ.get("BITTRUE_TEST_CALLS", "2000"))
-SOURCE = small_resnet(("batch", 3, "height", "width"))
-FEEDS = [random_feeds(SOURCE, 1 + seed % 3, 9 + seed, seed) for seed in range(8)]
+FREE = small_resnet(("batch", 3, "height", "width"))
+# Each has its own way of loading and running.
+KINDS = {
+    "fixed sizes": (small_resnet(("batch", 3, 9, 9)), {}),
+    "free sizes": (FREE, {}),
+    "float segment": (FREE, {"Conv1": "float"}),
+}
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it asks Linux about the process")
 
 
-@pytest.fixture(scope="module", params=[{}, {"Conv1": "float"}], ids=["integer", "float segment"])
-def file(request, tmp_path_factory):
-    path = tmp_path_factory.mktemp("serving") / "model"
-    quantized(SOURCE, 4, keep=request.param, winograd="off").save(path)
+@pytest.fixture(scope="module", params=KINDS)
+def kind(request):
+    return KINDS[request.param]
+
+
+@pytest.fixture(scope="module")
+def file(kind, tmp_path_factory):
+    (source, keep), path = kind, tmp_path_factory.mktemp("serving") / "model"
+    quantized(source, 4, keep=keep, winograd="off").save(path)
     return path
 
 
 @pytest.fixture(scope="module")
-def expected(file):
+def calls(kind):
+    return [random_feeds(kind[0], 1 + seed % 3, 9 + seed, seed) for seed in range(8)]
+
+
+@pytest.fixture(scope="module")
+def expected(file, calls):
     reference = bittrue.load(file, "reference", threads=2)
-    return [result(reference, feeds) for feeds in FEEDS]
+    return [result(reference, feeds) for feeds in calls]
 
 
 @pytest.fixture
@@ -44,29 +59,29 @@ def result(model, feeds):
     return model.run(None, feeds)[0].tobytes()
 
 
-def test_eight_threads_bring_new_sizes_at_once(model, expected):
+def test_eight_threads_call_one_model(model, calls, expected):
     rounds = CALLS // 100
     with ThreadPoolExecutor(8) as pool:
         assert (
-            list(pool.map(lambda feeds: result(model, feeds), FEEDS * rounds)) == expected * rounds
+            list(pool.map(lambda feeds: result(model, feeds), calls * rounds)) == expected * rounds
         )
 
 
-def test_a_child_forked_amid_calls_gets_the_same_bytes(model, expected):
+def test_a_child_forked_amid_calls_gets_the_same_bytes(model, calls, expected):
     def check():
-        assert [result(model, feeds) for feeds in FEEDS] == expected
+        assert [result(model, feeds) for feeds in calls] == expected
 
     check()
     with ThreadPoolExecutor(1) as pool:
         for _ in range(LOADS // 10):
-            calls = [pool.submit(check) for _ in range(10)]
+            jobs = [pool.submit(check) for _ in range(10)]
             assert exit_code(check) == 0
-            assert not any(call.exception() for call in calls)
+            assert not any(job.exception() for job in jobs)
 
 
-def test_a_forked_child_can_drop_a_model(file, expected):
+def test_a_forked_child_can_drop_a_model(file, calls, expected):
     models = [bittrue.load(file, threads=2)]
-    assert result(models[0], FEEDS[0]) == expected[0]
+    assert result(models[0], calls[0]) == expected[0]
 
     def drop():
         models.clear()
@@ -75,10 +90,10 @@ def test_a_forked_child_can_drop_a_model(file, expected):
     assert exit_code(drop) == 0
 
 
-def test_an_output_outlives_later_calls_and_its_model(file, expected):
+def test_an_output_outlives_later_calls_and_its_model(file, calls, expected):
     model = bittrue.load(file, threads=2)
-    (first,) = model.run(None, FEEDS[0])
-    (second,) = model.run(None, {"x": -FEEDS[0]["x"]})
+    (first,) = model.run(None, calls[0])
+    (second,) = model.run(None, {"x": -calls[0]["x"]})
     second[:] = 0
     del model
     gc.collect()
@@ -102,8 +117,10 @@ FORMS = {
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference"])
-def test_any_form_of_an_input_gives_the_same_bytes_and_is_left_alone(file, expected, backend):
-    model, x = bittrue.load(file, backend, threads=2), FEEDS[2]["x"]
+def test_any_form_of_an_input_gives_the_same_bytes_and_is_left_alone(
+    file, calls, expected, backend
+):
+    model, x = bittrue.load(file, backend, threads=2), calls[2]["x"]
     for name, form in FORMS.items():
         given = form(x.copy())
         assert result(model, {"x": given}) == expected[2], name
@@ -134,17 +151,17 @@ def assert_no_growth(step, count):
 
 
 @linux_only
-def test_loading_and_dropping_holds_nothing(file, expected):
+def test_loading_and_dropping_holds_nothing(file, calls, expected):
     def step():
-        assert result(bittrue.load(file, threads=2), FEEDS[0]) == expected[0]
+        assert result(bittrue.load(file, threads=2), calls[0]) == expected[0]
 
     assert_no_growth(step, LOADS)
 
 
 @linux_only
-def test_calls_hold_memory_flat(model, expected):
+def test_calls_hold_memory_flat(model, calls, expected):
     def step():
-        assert result(model, FEEDS[0]) == expected[0]
+        assert result(model, calls[0]) == expected[0]
 
     assert_no_growth(step, CALLS)
 
