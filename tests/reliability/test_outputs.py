@@ -43,6 +43,7 @@ def contents():
 
 def with_little_room(command, on_excess):
     """Past 256 bytes a write fails as on a full disk, or the kernel kills the process."""
+    sys.dont_write_bytecode = True  # Python would keep a cut-off .pyc, and fail on it ever after
     signal.signal(signal.SIGXFSZ, on_excess)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_FSIZE, (256, 256))
