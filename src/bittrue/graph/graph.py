@@ -103,9 +103,8 @@ class Graph:
         shapes: dict[Tensor, Shape] = {}
 
         def record(tensor: Tensor, shape: Shape) -> None:
-            require(
-                tensor.admits(shape), f"{tensor.name!r} needs shape {tensor.shape}, not {shape}"
-            )
+            if not tensor.admits(shape):  # a message would take longer than binding a layer
+                raise Error(f"{tensor.name!r} needs shape {tensor.shape}, not {shape}")
             require_tensor_size(tensor.name, shape)
             shapes[tensor] = shape
 

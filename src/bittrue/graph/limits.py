@@ -2,7 +2,7 @@
 
 import math
 
-from bittrue.errors import require
+from bittrue.errors import Error, require
 
 LARGEST_MODEL = 16 << 30  # bytes
 MOST_NODES = 2**16
@@ -18,7 +18,5 @@ def require_node_count(count: int) -> None:
 
 
 def require_tensor_size(name: str, shape: tuple[int, ...]) -> None:
-    require(
-        math.prod(shape) <= LARGEST_TENSOR,
-        f"{name!r} of shape {shape} is past the limit of 2^30 values",
-    )
+    if math.prod(shape) > LARGEST_TENSOR:
+        raise Error(f"{name!r} of shape {shape} is past the limit of 2^30 values")

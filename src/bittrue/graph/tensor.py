@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -68,7 +69,7 @@ class Quantization:
         zeros = (0, 0) if self.dtype == "int32" else code_range(self.dtype)
         require_array("zero points", self.zero_point, "int32", channels, *zeros)
 
-    @property
+    @cached_property
     def centred(self) -> Interval:
         """Each channel's range of `code - zero_point`."""
         return Interval.of_codes(self.dtype, self.zero_point)
@@ -113,7 +114,9 @@ class Tensor:
         return vector.reshape(-1, *[1] * (len(self.shape) - 1 - self.axis))
 
     def admits(self, shape: Shape) -> bool:
-        return len(shape) == len(self.shape) and all(
-            size >= 1 and declared in (None, size)
-            for declared, size in zip(self.shape, shape, strict=True)
-        )
+        if len(shape) != len(self.shape):
+            return False
+        for declared, size in zip(self.shape, shape, strict=True):
+            if size < 1 or (declared is not None and declared != size):
+                return False
+        return True

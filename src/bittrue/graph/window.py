@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from bittrue.errors import require
@@ -72,6 +73,7 @@ class Window:
             return sizes
         return tuple((size - 1) * n + 1 for size, n in zip(sizes, self.spacing, strict=True))
 
+    @lru_cache(4096)  # noqa: B019
     def extent(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
         """A map's sizes with all that is put between its values and around them."""
         axes = zip(self.spaced(sizes), self.padding(sizes), self.strides, strict=True)
@@ -80,6 +82,7 @@ class Window:
             for size, (before, after), stride in axes
         )
 
+    @lru_cache(4096)  # noqa: B019  # windows are small, and many layers have equal ones
     def output_sizes(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
         counts, padding, sizes = [], self.padding(sizes), self.spaced(sizes)
         padded = math.prod(size + sum(pads) for size, pads in zip(sizes, padding, strict=True))

@@ -113,7 +113,7 @@ def require_preprocessing(model: Model, paths: Sequence[Path]) -> None:
 
 def array_rows(model: Model, path: Path) -> Iterator[Batch]:
     name, array = _sole_input(model, path)
-    step = _SAMPLES_AT_ONCE * (model.graph.inputs[0].shape[0] or 1)
+    step = _SAMPLES_AT_ONCE * (model.outline.inputs[0][1][0] or 1)
     for row in range(0, len(array), step):
         yield Batch(path, row, {name: np.asarray(array[row : row + step])})
 
