@@ -10,6 +10,7 @@ import torch
 
 import bittrue
 from bittrue.gpu import GpuExecutor, require_device
+from bittrue.model.selfcheck import require_sound_gpu
 from tests.onnx_models import small_resnet
 from tests.report.project import project
 
@@ -50,6 +51,13 @@ def test_a_loaded_model_runs_and_classifies(project):
     with pytest.raises(bittrue.Error, match="'x' holds NaN"):
         model.run(None, {"x": project.x[:1] * np.inf})
     assert np.array_equal(model.run(None, {"x": project.x[:1]})[0], project.logits[:1])
+
+
+def test_a_gpu_that_computes_wrongly_is_refused(project, monkeypatch):
+    require_sound_gpu.cache_clear()
+    monkeypatch.setattr("bittrue.gpu.plan.epilogue.MAGIC_BITS", 0x4B400001)
+    with pytest.raises(bittrue.Error, match="wrong results in its self-check"):
+        bittrue.load(project.file, backend="cuda")
 
 
 def test_a_tensor_is_read_in_place(project):

@@ -12,6 +12,7 @@ Rounding = Literal["half_even", "half_up", "floor", "toward_zero", "double"]
 
 MULTIPLIER_BITS = 24  # so that a multiplier is also a float32
 LONGEST_SHIFT = 62
+MAGIC, MAGIC_BITS = 1.5 * 2**23, 0x4B400000  # adding it leaves an integer in a float's low bits
 LARGEST_PRODUCT = 2**62 - 1  # leaves room in an int64 for the rounding's half
 
 

@@ -51,11 +51,12 @@ class _Products(_Probe):
         return ((isa.registers - isa.spare_registers) // VECTORS - 1) * VECTORS
 
     def step_bytes(self, isa: Isa) -> int:
-        return VECTORS * DEPTH * isa.lanes
+        return VECTORS * DEPTH * isa.lanes * isa.steps_together
 
     def step(self, f: Frame, sums: list[Value], operands: Pointer) -> None:
         rows = [operands + 2 * DEPTH * row for row in range(len(sums) // VECTORS)]
-        f.isa.accumulate(sums, rows, f.isa.operand, operands + self.step_bytes(f.isa))
+        isa, weights = f.isa, operands + self.step_bytes(f.isa)
+        isa.accumulate_steps(sums, rows, isa.operand, weights, isa.steps_together)
 
 
 class _Reads(_Probe):
@@ -73,7 +74,7 @@ class _Reads(_Probe):
 def products_per_second(isa: Isa, threads: int) -> float:
     """Of a code and a weight, on all threads together."""
     probe = _Products()
-    products = probe.registers(isa) * isa.lanes * DEPTH
+    products = probe.registers(isa) * isa.lanes * DEPTH * isa.steps_together
     return products * _steps_per_second(probe, isa, threads, PRODUCT_PASSES, STEPS)
 
 

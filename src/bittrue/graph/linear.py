@@ -9,7 +9,7 @@ from bittrue.arith import winograd
 from bittrue.arith.bounds import Interval, dot_range
 from bittrue.arith.lanes import Array
 from bittrue.arith.winograd import Tile
-from bittrue.errors import require
+from bittrue.errors import Error, require
 from bittrue.graph.operator import (
     ACTIVATIONS,
     CODES,
@@ -85,9 +85,8 @@ class Linear(Operator):
         shape = (*source[:-1], channels)
         if self.window.rank:
             shape = (1, channels, *self.window.output_sizes(source[2:]))
-        require(
-            all(other == shape for other in shapes[1:]), f"it cannot add {shapes[-1]} to {shape}"
-        )
+        if shapes[1:] and shapes[1] != shape:
+            raise Error(f"it cannot add {shapes[1]} to {shape}")
         return shape
 
     def require_weights(self, shape: Shape) -> None:
@@ -100,6 +99,10 @@ class Convolution(Linear):
     """Weights are [outputs, inputs / groups, *kernel]. With no kernel axes, it is a dense layer."""
 
     groups: int = 1
+
+    @property
+    def is_depthwise(self) -> bool:
+        return 1 < self.groups == self.input.channels == self.output.channels
 
     def products(self) -> Interval:
         inputs, outputs, groups = self.input.channels, self.output.channels, self.groups

@@ -64,12 +64,15 @@ def quantize(
         keep: "int16", "float" or "direct", by a pattern of ONNX node names.
         softmax: "chords", "linear" or "quadratic", or a whole `arith.SoftmaxCircuit`.
         accumulator_bits: Coarsen weights until every sum is proven to fit this width.
-        target: What "auto" is for: an ISA, an export target or "cuda". The model runs on any.
+        target: What to optimize for: an ISA, an export target or "cuda". The model runs on any.
         integer_only: Refuse a model that needs a float operator.
         progress: Called with a stage's name, the steps done, and their total if it is known.
     """
     start = time.perf_counter()
     circuit = softmax if isinstance(softmax, SoftmaxCircuit) else SoftmaxCircuit.design(softmax)
+    isas = ISAS | {name: each.isa for name, each in TARGETS.items()}
+    require_choice("target", target, ("host", *isas, "cuda"))
+    target = choose_isa(None).name if target == "host" else target
     options = Options(
         winograd,
         winograd_scales,
@@ -79,10 +82,8 @@ def quantize(
         circuit,
         winograd_calibration,
         accumulator_bits,
+        target in isas and isas[target].sums_quads,
     )
-    isas = ISAS | {name: each.isa for name, each in TARGETS.items()}
-    require_choice("target", target, ("host", *isas, "cuda"))
-    target = choose_isa(None).name if target == "host" else target
     cycles = _gpu_cycles if target == "cuda" else partial(convolution_cycles, isas[target])
     preprocess = None if preprocess is None else as_preprocess(preprocess)
     names = read_class_names(classes) if isinstance(classes, str | os.PathLike) else classes

@@ -11,7 +11,7 @@ from bittrue.arith.lanes import Array
 from bittrue.cpu import MOST_THREADS, CpuExecutor, choose_isa, usable_cpus
 from bittrue.errors import require, require_choice
 from bittrue.graph import FloatSegment, Graph
-from bittrue.model.selfcheck import checked_isa
+from bittrue.model.selfcheck import checked_isa, require_sound_gpu
 from bittrue.reference import ReferenceExecutor
 
 Runner = Callable[[Sequence[Array]], list[Array]]
@@ -53,7 +53,8 @@ class Engine:
         if self.backend == "cuda":
             from bittrue.gpu import GpuExecutor, require_device
 
-            return GpuExecutor(part, require_device()).run
+            require_sound_gpu(device := require_device())
+            return GpuExecutor(part, device).run
         return CpuExecutor(part, choose_isa(self.isa), self.threads).run
 
     def _load_float(self, segment: FloatSegment) -> Runner:

@@ -1,7 +1,8 @@
-"""An instruction set is used only once it has given the reference's bytes in this process."""
+"""An instruction set or a GPU is used only once it has given the reference's bytes here."""
 
 import warnings
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from bittrue.arith import TILES
 from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
 from bittrue.arith.pieces import PIECES
+from bittrue.arith.quads import fit_quads
 from bittrue.cpu import CpuExecutor, Isa, choose_isa, host_isas
 from bittrue.errors import Error, require
 from bittrue.reference import ReferenceExecutor
@@ -33,8 +35,22 @@ def checked_isa(name: str | None, compilers: int) -> Isa:
 
 @cache
 def passes_self_check(isa: Isa, compilers: int = 1) -> bool:
+    return _is_right(partial(CpuExecutor, isa=isa, threads=1, compilers=compilers))
+
+
+@cache
+def require_sound_gpu(device: str) -> None:
+    from bittrue.gpu import GpuExecutor
+
+    require(
+        _is_right(partial(GpuExecutor, device=device)),
+        f"{device} gave wrong results in its self-check; use the cpu back end",
+    )
+
+
+def _is_right(load: Callable[[g.Graph], Any]) -> bool:
     graph, batch = example()
-    results = CpuExecutor(graph, isa, 1, compilers=compilers).run(batch)
+    results = load(graph).run(batch)
     return all(map(np.array_equal, results, ReferenceExecutor(graph).run(batch)))
 
 
@@ -52,7 +68,7 @@ def example() -> tuple[g.Graph, list[Array]]:
         g.Winograd(
             **_linear((source,), transformed, shift=23),
             tile=tile,
-            weights=_scattered(127, (tile.taps, CHANNELS, CHANNELS), "int8"),
+            weights=fit_quads(_scattered(127, (tile.taps, CHANNELS, CHANNELS), "int8")),
             shrink=_scattered(4000, (tile.taps, CHANNELS), "int16") + 8000,
             gain=_scattered(1, (tile.taps, CHANNELS)) + 2,
         ),

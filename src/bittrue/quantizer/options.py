@@ -22,6 +22,7 @@ class Options:
     softmax: SoftmaxCircuit = field(default_factory=SoftmaxCircuit.design)
     winograd_calibration: str = "auto"
     accumulator_bits: int | None = None
+    target_sums_quads: bool = False
 
     def __post_init__(self) -> None:
         require_choice("winograd_calibration", self.winograd_calibration, ("auto", *STRATEGIES))
@@ -51,6 +52,11 @@ class Options:
             "feedback",
         )
         return not usual or self.accumulator_bits is not None
+
+    @property
+    def fits_quads(self) -> bool:
+        """Whether weights leave room for the target's fast product, which sums in 16 bits."""
+        return self.target_sums_quads and not self.is_lossy and self.winograd_scales == "tap"
 
     def largest_sum(self, otherwise: int = 32) -> int:
         return int(2 ** ((self.accumulator_bits or otherwise) - 1) - 1)

@@ -12,6 +12,7 @@ from bittrue.arith import Tile
 from bittrue.arith.bounds import Interval
 from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
+from bittrue.arith.quads import LARGEST_REACH, fit_quads, quad_reach
 from bittrue.arith.winograd import LARGEST_GAIN, SHRINK_BITS
 from bittrue.graph import Convolution, Linear, Quantization, Winograd
 from bittrue.graph.linear import (
@@ -30,6 +31,7 @@ from bittrue.quantizer.statistics import TileStatistics, WindowStatistics, from_
 
 # A tile's rounding noise is amplified, so with enough samples it pays to leave it less headroom.
 TILE_SAMPLES, TILE_REACHES = (16, 64), (1, 0.85)
+QUAD_CODES = LARGEST_REACH - 2  # rounding may add to the largest quad
 OUTPUT_CHUNK = 1 << 24  # weights at a time, to bound memory
 
 
@@ -62,6 +64,17 @@ class DirectWeights:
         self.is_given = layer.weight_scale is not None and np.ptp(source.scale) == 0
         if layer.weight_scale is not None and self.is_given:
             self.finest_unit, self._seen = layer.weight_scale * np.float64(source.scale[0]), None
+        is_depthwise = 1 < layer.groups == outputs and inputs == 1
+        takes_bytes = source.dtype == "uint8" and not is_depthwise
+        self._fits_quads = options.fits_quads and takes_bytes and self._seen is not None
+        if self._fits_quads:
+            runs = (self._runs(self._weights[:, part] * self._steps) for part in self._parts())
+            reach = np.concatenate([quad_reach(part).max(2) for part in runs], 1)
+            self.finest_unit = reach.ravel().astype(np.float64) / QUAD_CODES
+
+    def _runs(self, weights: Array) -> Array:
+        """[group, output, kernel row, tap and input], as a back end reads them."""
+        return weights.reshape(*weights.shape[:2], self._layer.window.planar().kernel[0], -1)
 
     def _parts(self) -> list[slice]:
         count = max(OUTPUT_CHUNK // self._weights[:, 0].size, 1)
@@ -87,7 +100,8 @@ class DirectWeights:
         codes = round_with_feedback(
             seen.grouped(steps), seen.moments.sums(), sizes, seen.moments.rows
         )
-        return from_groups(codes.reshape(seen.groups, sets, outputs, -1), taps, channels)
+        codes = from_groups(codes.reshape(seen.groups, sets, outputs, -1), taps, channels)
+        return fit_quads(self._runs(codes)).reshape(codes.shape) if self._fits_quads else codes
 
 
 class WinogradWeights:
@@ -115,10 +129,12 @@ class WinogradWeights:
         self._shrunk = shrunk_range(transformed_range(seen.tile, source.centred), self._shrink)
         self._weights = _transform(weights, seen.tile)  # [tap, output, input]
         self._weights *= self._step[:, None]
-        self._tap_unit = (
-            np.maximum(self._weights.max(2), -self._weights.min(2)).astype(np.float64)
-            / LARGEST_WEIGHT
-        )
+        if options.fits_quads:
+            largest, codes = quad_reach(self._weights), QUAD_CODES
+        else:
+            largest = np.maximum(self._weights.max(2), -self._weights.min(2))
+            codes = LARGEST_WEIGHT
+        self._tap_unit = largest.astype(np.float64) / codes
         if not self._per_tap:
             self._tap_unit[:] = self._tap_unit.max()
         # The largest gains that the worst sum allows, as far as it is known before rounding.
@@ -143,6 +159,7 @@ class WinogradWeights:
             sizes = in_groups(self._step[:, None], seen.groups, seen.size).reshape(-1, seen.size)
             codes = round_with_feedback(steps, seen.moments.sums(), sizes, seen.moments.rows)
             codes = from_groups(codes.reshape(seen.groups, taps, outputs, -1), 1, channels)[:, :, 0]
+            codes = fit_quads(codes) if self._options.fits_quads else codes
         fields = {
             "tile": self._tile,
             "weights": np.ascontiguousarray(codes),

@@ -6,7 +6,7 @@ from bittrue.cpu.host import host
 from bittrue.cpu.isa import matrix
 from bittrue.cpu.isa.base import DEPTH, Isa
 from bittrue.cpu.isa.neon import NeonDot, NeonWords
-from bittrue.cpu.isa.x86 import ByteDot, WordDot
+from bittrue.cpu.isa.x86 import ByteDot, QuadDot, WordDot
 from bittrue.errors import require, require_choice
 
 __all__ = ["DEPTH", "ISAS", "NEON_DOT", "NEON_PLAIN", "Isa", "choose_isa", "host_isas"]
@@ -26,7 +26,7 @@ ISAS: dict[str, Isa] = {
         ByteDot("amx", _AMX, lanes=16, registers=32, dot_cycles=0.5, matrix_cycles=24),
         ByteDot("avx512vnni", _AVX512, lanes=16, registers=32, dot_cycles=0.5),
         ByteDot("avxvnni", (*_AVX2, "avxvnni"), lanes=8, registers=16, dot_cycles=0.5),
-        WordDot("avx2", _AVX2, lanes=8, registers=16, dot_cycles=1.0),
+        QuadDot("avx2", _AVX2, lanes=8, registers=16, dot_cycles=0.8),
         NEON_PLAIN if _IS_ARM and "dotprod" not in host().features else NEON_DOT,
         WordDot("portable", (), lanes=4, registers=16, dot_cycles=1.5),
     )

@@ -1,6 +1,6 @@
 """What an instruction set gives the kernels: a few numbers, a packing and one product."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from bittrue.arith.lanes import Array
 from bittrue.arith.pieces import PIECES, WORD
+from bittrue.arith.quads import LARGEST_REACH, quad_reach
 from bittrue.cpu.host import host_machine
 from bittrue.cpu.isa.instruction import Instruction, multiply_high
 from bittrue.cpu.llvm import Pointer, Value, join
@@ -32,6 +33,7 @@ class Isa:
     loads_a_step: ClassVar[int]  # of each row and each vector of weights
     cache_bytes_a_cycle: ClassVar[int] = 24  # of weights, from the second level
     steps_together: ClassVar[int] = 1
+    sums_quads: ClassVar[bool] = False  # in 16 bits, which only some weights allow
     spare_registers: ClassVar[int]  # that a step needs beside its sums and weights
 
     @property
@@ -51,11 +53,16 @@ class Isa:
         """The same loops and packing in plain IR, for any host."""
         return replace(self, features=(), calls_twins=bool(self.features) or self.calls_twins)
 
+    def operand_for(self, runs: Iterable[Array]) -> str:
+        """The type in which codes meet these weights, which are read along their last axis."""
+        fits = not self.sums_quads or all(quad_reach(run).max() <= LARGEST_REACH for run in runs)
+        return self.operand if fits else "int16"
+
     def for_operand(self, dtype: str) -> "Isa":
         """The set whose packing and product suit inputs of this type."""
         return self
 
-    def slower(self, kind: type["Isa"], factor: int) -> "Isa":
+    def slower(self, kind: type["Isa"], factor: float) -> "Isa":
         """The same processor with another product, which takes `factor` times as long."""
         numbers = self.lanes, self.registers, factor * self.dot_cycles
         return kind(self.name, self.features, *numbers, calls_twins=self.calls_twins)

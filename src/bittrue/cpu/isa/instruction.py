@@ -43,6 +43,11 @@ def _dot_bytes(sums: Value, unsigned: Value, signed: Value) -> Value:
     return sums + sum_groups(unsigned.to("int32", signed=False) * signed.to("int32"), 4)
 
 
+def _dot_pairs(unsigned: Value, signed: Value) -> Value:
+    products = unsigned.to("int32", signed=False) * signed.to("int32")
+    return sum_groups(products, 2).clip(-(2**15), 2**15 - 1).to("int16")
+
+
 def _dot_words(a: Value, b: Value) -> Value:
     return sum_groups(a.to("int32") * b.to("int32"), 2)
 
@@ -107,6 +112,7 @@ DOT_BYTES = Instruction(
     "int32",
     _dot_bytes,
 )
+DOT_PAIRS = Instruction({256: "llvm.x86.avx2.pmadd.ub.sw"}, ("uint8", "int8"), "int16", _dot_pairs)
 DOT_WORDS = Instruction(
     {256: "llvm.x86.avx2.pmadd.wd", 512: "llvm.x86.avx512.pmaddw.d.512"},
     ("int16", "int16"),

@@ -1,4 +1,4 @@
-"""x86, and its two ways to multiply bytes exactly."""
+"""x86, and its three ways to multiply bytes exactly."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,6 +8,7 @@ from bittrue.arith.pieces import PIECES
 from bittrue.cpu.isa.base import DEPTH, Isa, outputs_last, pairs
 from bittrue.cpu.isa.instruction import (
     DOT_BYTES,
+    DOT_PAIRS,
     DOT_WORDS,
     MULTIPLY_HIGH,
     PACK_BYTES,
@@ -113,7 +114,7 @@ class ByteDot(X86):
 
 
 class WordDot(X86):
-    """Operands widen to 16 bits first, since x86's older byte product saturates."""
+    """Operands widen to 16 bits first, which is exact for any weights."""
 
     operand, lane_depth, loads_a_step, spare_registers = "int16", 2, 2, 2
 
@@ -146,3 +147,27 @@ class WordDot(X86):
         )
         order = [n for first in range(0, zero, 4) for n in (first, zero, first + 1, zero)]
         return spread.pick(order).view("int16")
+
+
+class QuadDot(WordDot):
+    """The older byte product, which saturates unless the weights' quads fit `arith.quads`."""
+
+    operand, loads_a_step, spare_registers, steps_together, sums_quads = "uint8", 1, 5, 2, True
+    pack = ByteDot.pack
+
+    def for_operand(self, dtype: str) -> Isa:
+        return self if dtype == "uint8" else self.slower(WordDot, 1.25)
+
+    def accumulate_steps(
+        self, sums: list[Value], rows: Sequence[Pointer], operand: str, weights: Pointer, count: int
+    ) -> None:
+        vectors, size = len(sums) // len(rows), DEPTH * self.lanes
+        columns = [(weights + size * v).load("int8", size) for v in range(count * vectors)]
+        for r, row in enumerate(rows):
+            codes = [
+                (row + DEPTH * step).load("int32").splat(self.lanes).view("uint8")
+                for step in range(count)
+            ]
+            for v in range(vectors):
+                first, *rest = map(partial(self.issue, DOT_PAIRS), codes, columns[v::vectors])
+                sums[r * vectors + v] += self.issue(DOT_WORDS, sum(rest, first), first.like(1))

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bittrue.arith.codes import code_range
+from bittrue.arith.rounding import MAGIC, MAGIC_BITS
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.kernels.scaler import MAGIC, MAGIC_BITS, per_channel
+from bittrue.cpu.kernels.scaler import per_channel
 from bittrue.cpu.llvm import Index, Value, join
 
 PLANES = 4  # channels that are interleaved at a time

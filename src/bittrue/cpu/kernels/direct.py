@@ -85,7 +85,7 @@ class Direct(Kernel):
                 self.blocking.accumulate(
                     f,
                     sums,
-                    "uint8" if wide else source.dtype,
+                    source.dtype,
                     (start, offsets),
                     weights + run * run_bytes,
                     runs.steps,

@@ -27,7 +27,7 @@ class Blocking:
         self,
         f: Frame,
         sums: list[Value],
-        operand: str,
+        dtype: str,
         rows: tuple[Pointer, Sequence[int]],
         weights: Pointer,
         steps: int,
@@ -36,7 +36,7 @@ class Blocking:
         """Add the products of `steps` steps, for rows at these offsets from one address."""
         start, offsets = rows
         step_bytes = len(sums) // len(offsets) * f.isa.lanes * DEPTH
-        isa = f.isa.for_operand(operand)
+        isa, operand = f.isa.for_operand(dtype), "uint8" if dtype == "uint16" else dtype
         size = isa.steps_together
         short = ((first, min(size, steps - first)) for first in range(0, steps, size))
         for step, count in short if steps <= UNROLLED_STEPS else f.blocks(steps, size, sums):

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bittrue.arith import rounding
+from bittrue.arith.rounding import MAGIC, MAGIC_BITS
 from bittrue.cpu.kernels.kernel import Place
 from bittrue.cpu.llvm import Index, Value
 from bittrue.cpu.llvm.bundle import Bundle
-
-MAGIC, MAGIC_BITS = 1.5 * 2**23, 0x4B400000  # adding it leaves an integer in a float's low bits
 
 # For each of a bundle's registers, its channels' entries of a table, in a type.
 Constants = Callable[[Place, str], Bundle]

@@ -49,6 +49,7 @@ class Winograd(Kernel):
     weights: Place  # [block, tap]: each output's first sum and gain as int32, then [step, bytes]
     bias: Place
     tile: Tile
+    operand: str  # the type of shrunk tiles
     blocking: Blocking
     staging: Staging
     epilogue: Epilogue
@@ -82,7 +83,8 @@ class Winograd(Kernel):
         return tile // self._across * self.tile.span, tile % self._across * self.tile.span
 
     def _transform_input(self, f: Frame, tile: Index, target: Place) -> None:
-        isa, source, matrix, side = f.isa, self.source, self.tile.input_matrix, self.tile.side
+        isa = f.isa.for_operand(self.operand)
+        source, matrix, side = self.source, self.tile.input_matrix, self.tile.side
         lanes, reach = 2 * isa.lanes, range(self.tile.span + 2)
         corner = source.at(*self._corner(tile))
         for register in f.loop(self.staging.channels // lanes):
@@ -133,7 +135,7 @@ class Winograd(Kernel):
                 rows = f.scratch + (tap * staging.tap_pitch + first * staging.tile_pitch), offsets
                 ahead = weights + blocking.lead + part * steps * blocking.prefetch_rate
                 matrix = weights + 2 * vectors * register
-                blocking.accumulate(f, sums, f.isa.operand, rows, matrix, steps, ahead)
+                blocking.accumulate(f, sums, self.operand, rows, matrix, steps, ahead)
                 gains = [per_channel(weights, (vectors + v) * lanes, lanes) for v in range(vectors)]
                 target = f.scratch + (staging.sums_start + first * staging.sums_pitch)
                 target += tap * (blocking.vectors * register)

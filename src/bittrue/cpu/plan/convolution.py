@@ -1,12 +1,12 @@
 """The steps of a convolution: one, or for a transposed one, one for each phase of its output."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
 from bittrue.arith.lanes import Array
-from bittrue.cpu.isa import DEPTH
+from bittrue.cpu.isa import DEPTH, Isa
 from bittrue.cpu.isa.matrix import ROWS
 from bittrue.cpu.kernels import depthwise, direct
 from bittrue.cpu.kernels.epilogue import Epilogue
@@ -43,6 +43,11 @@ class Filter:
     epilogue: Epilogue
     planned: tuple[int, ...]  # the output's height and width, as the code is tuned for them
 
+    def split(self, isa: Isa) -> tuple[int, int]:
+        """The groups that it is computed in, and the runs in each row of its kernel."""
+        groups = tiling.merged_groups(isa, self.layer.groups, self.layer.output.channels)
+        return groups, 1 if self.dilations[1] == groups == 1 else self.weights.shape[3]
+
     def bias(self, context: Context) -> Address:
         lost = excess(self.layer.input.dtype, self.source.dtype)
         return context.constants.add(
@@ -68,15 +73,25 @@ class Filter:
 
 
 def plan_convolution(context: Context, layer: Convolution) -> None:
-    window, stored = layer.window.planar(), context.maps[layer.input]
-    is_depthwise = 1 < layer.groups == layer.input.channels == layer.output.channels
     if is_sparse(context, layer):
         plan_sparse(context, layer)
         return
+    stored, operand = context.maps[layer.input], "int16"
+    epilogue = plan_epilogue(context, layer, pack.accumulator(layer))
+    if stored.itemsize == 1:
+        runs = _weight_runs(context, layer, epilogue)
+        operand = context.constants.once((layer, "operand"), lambda: context.isa.operand_for(runs))
     # It is cheaper to convert each code once than at each use.
-    operand = context.isa.operand if stored.itemsize == 1 else "int16"
-    if operand == "int8" if is_depthwise else pack.accumulator(layer) == "int32":
+    if operand == "int8" if layer.is_depthwise else pack.accumulator(layer) == "int32":
         stored = as_operand(context, layer.input, operand)
+    for part in _filters(context, layer, stored, epilogue):
+        (_plan_depthwise if layer.is_depthwise else _plan_direct)(context, part)
+
+
+def _filters(
+    context: Context, layer: Convolution, stored: Map, epilogue: Epilogue
+) -> Iterable[Filter]:
+    window = layer.window.planar()
     whole = Filter(
         layer=layer,
         phase=(),
@@ -84,11 +99,18 @@ def plan_convolution(context: Context, layer: Convolution) -> None:
         strides=window.strides,
         dilations=window.dilations,
         source=windows(context, layer, stored),
-        epilogue=plan_epilogue(context, layer, pack.accumulator(layer)),
+        epilogue=epilogue,
         planned=planned_sizes(layer),
     )
-    for part in [_trimmed(whole)] if window.spacing is None else _phases(whole, stored):
-        (_plan_depthwise if is_depthwise else _plan_direct)(context, part)
+    return [_trimmed(whole)] if window.spacing is None else _phases(whole, stored)
+
+
+def _weight_runs(context: Context, layer: Convolution, epilogue: Epilogue) -> Iterator[Array]:
+    """The weights as a direct kernel would read them, made only if they are asked for."""
+    if not layer.is_depthwise:
+        for part in _filters(context, layer, context.maps[layer.input], epilogue):
+            groups, across = part.split(context.isa)
+            yield pack.weight_runs(part.weights, layer.input.channels, groups, across)
 
 
 def _trimmed(whole: Filter) -> Filter:
@@ -148,9 +170,8 @@ def _plan_direct(context: Context, part: Filter) -> None:
             epilogue.on(Map.in_one_row),
             (1, math.prod(planned)),
         )
-    groups = tiling.merged_groups(isa, layer.groups, layer.output.channels)
+    groups, across = part.split(isa)
     inputs, outputs = source.channels // groups, layer.output.channels // groups
-    across = 1 if part.dilations[1] == groups == 1 else kernel[1]
     steps = math.ceil(kernel[1] // across * inputs * planes / DEPTH)
     runs = direct.Runs(kernel[0], across, steps, part.dilations, part.strides)
     tile = tiling.register_tile(

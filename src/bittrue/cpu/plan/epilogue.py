@@ -3,12 +3,12 @@
 import numpy as np
 
 from bittrue.arith.pieces import ARGUMENT_BITS, LARGEST_ARGUMENT, PIECES, WORD
-from bittrue.arith.rounding import float_form_is_exact
+from bittrue.arith.rounding import MAGIC_BITS, float_form_is_exact
 from bittrue.cpu.kernels import activations
 from bittrue.cpu.kernels.activations import Curve
 from bittrue.cpu.kernels.epilogue import Epilogue
 from bittrue.cpu.kernels.kernel import Buffer
-from bittrue.cpu.kernels.scaler import MAGIC_BITS, Scaler
+from bittrue.cpu.kernels.scaler import Scaler
 from bittrue.cpu.plan.context import Context
 from bittrue.cpu.plan.memory import TABLE_OVERREAD
 from bittrue.graph import Activation, Add, Gate, Linear, Multiply, Table, Tensor

@@ -1,9 +1,12 @@
 """A program's memories: constants in the order of use, and an arena planned by lifetime."""
 
+import math
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bittrue.arith.lanes import Array
 from bittrue.cpu.counting import round_up
@@ -42,16 +45,22 @@ class Constants:
 
     def add(self, key: Hashable, make: Callable[[], Array]) -> Address:
         if key not in self._addresses:
-            content, start = make(), self._size
-            self._size += whole_lines(content.nbytes)
+            content = make()
+            self.write(key, content.shape, content.dtype, partial(np.copyto, src=content))
+        return self._addresses[key]
+
+    def write(
+        self, key: Hashable, shape: tuple[int, ...], dtype: DTypeLike, fill: Callable[[Array], None]
+    ) -> Address:
+        """Fill zeroed memory in place, which spares a copy of very large weights."""
+        if key not in self._addresses:
+            start, size = self._size, math.prod(shape) * np.dtype(dtype).itemsize
+            self._size += whole_lines(size)
             if self._size + TABLE_OVERREAD > self._memory.size:
-                filled, self._memory = (
-                    self._memory[:start],
-                    allocate(2 * self._size + TABLE_OVERREAD),
-                )
+                filled = self._memory[:start]
+                self._memory = allocate(2 * self._size + TABLE_OVERREAD)
                 self._memory[:start] = filled
-            place = self._memory[start : start + content.nbytes]
-            place.view(content.dtype).reshape(content.shape)[...] = content
+            fill(self._memory[start : start + size].view(dtype).reshape(shape))
             self._addresses[key] = Address(Buffer(CONSTANTS, start=start))
         return self._addresses[key]
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from bittrue.arith.bounds import Interval
 from bittrue.arith.lanes import Array
-from bittrue.cpu.counting import round_up
 from bittrue.cpu.isa import DEPTH, Isa
 from bittrue.cpu.kernels import direct
 from bittrue.cpu.kernels.depthwise import Patch
@@ -27,16 +26,20 @@ def _steps(weights: Array) -> Array:
     return _pad_to(weights, -1, DEPTH).reshape(*weights.shape[:-1], -1, DEPTH)
 
 
+def weight_runs(weights: Array, inputs: int, groups: int, across: int) -> Array:
+    """[output, run, weight], for so many inputs in all, groups, and runs in a kernel row."""
+    merged = np.moveaxis(_merge_groups(weights, inputs // groups, inputs), 1, -1)
+    return merged.reshape(len(merged), merged.shape[1] * across, -1)
+
+
 def direct_weights(
     weights: Array, source: Map, isa: Isa, runs: Runs, vectors: int, groups: int
 ) -> Array:
     planes, count = direct.planes(source), runs.down * runs.across
     size, blocks = vectors // planes * isa.lanes, []
-    for group in np.split(
-        _merge_groups(weights, source.channels // groups, source.channels), groups
-    ):
+    for group in np.split(weight_runs(weights, source.channels, groups, runs.across), groups):
         for first in range(0, len(group), size):
-            block = _pad_to(np.moveaxis(group[first : first + size], 1, -1), 0, isa.lanes)
+            block = _pad_to(group[first : first + size], 0, isa.lanes)
             block = block.reshape(-1, 1, isa.lanes, count, block[0].size // count, 1)
             if planes == 2:  # one register of sums sees only low bytes, and the next only high ones
                 block = block * np.eye(2, dtype=np.int8)[:, None, None, None, :]
@@ -89,15 +92,14 @@ def shrink_table(layer: Winograd, isa: Isa) -> Array:
     return _pad_to(layer.shrink, 1, lanes).reshape(layer.tile.taps, -1, lanes).swapaxes(0, 1)
 
 
-def sparse_weights(weights: Array) -> Array:
+def write_sparse(weights: Array, packed: Array) -> None:
+    """As [tap, input, output]."""
     outputs, channels = weights.shape[:2]
     taps = weights.reshape(outputs, channels, -1)
-    packed = np.zeros((taps.shape[2], channels, round_up(outputs, LINE)), np.int8)
     count = math.ceil(4 * LINE / taps.shape[2])
     for first in range(0, channels, count):  # a slice that stays in cache while it is transposed
         part = slice(first, first + count)
         packed[:, part, :outputs] = taps[:, part].copy().T
-    return packed
 
 
 def accumulator(layer: Linear | Add | Multiply | Activation) -> str:

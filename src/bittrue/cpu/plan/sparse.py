@@ -1,7 +1,10 @@
 """The step of a dense layer that skips its zero inputs."""
 
 import math
+from functools import partial
 
+from bittrue.cpu.counting import round_up
+from bittrue.cpu.kernels.product import LINE
 from bittrue.cpu.kernels.sparse import SparseDense
 from bittrue.cpu.plan import pack
 from bittrue.cpu.plan.context import Context, allow_overread
@@ -26,12 +29,14 @@ def is_sparse(context: Context, layer: Convolution) -> bool:
 def plan_sparse(context: Context, layer: Convolution) -> None:
     epilogue = plan_epilogue(context, layer, "int32")
     allow_overread(epilogue.residual, 0, 0)
+    outputs, inputs, *window = layer.weights.shape
+    shape = math.prod(window), inputs, round_up(outputs, LINE)
     kernel = SparseDense(
         source=context.maps[layer.input].origin,
         inputs=layer.weights[0].size,
         bias=context.constants.add((layer, "bias"), lambda: pack.folded_bias(layer, None)),
-        weights=context.constants.add(
-            (layer, "weights"), lambda: pack.sparse_weights(layer.weights)
+        weights=context.constants.write(
+            (layer, "weights"), shape, "int8", partial(pack.write_sparse, layer.weights)
         ),
         epilogue=epilogue,
     )

@@ -12,7 +12,10 @@ from bittrue.graph import Winograd
 
 
 def plan_winograd(context: Context, layer: Winograd) -> None:
-    isa, span = context.isa, layer.tile.span
+    operand = context.constants.once(
+        (layer, "operand"), lambda: context.isa.operand_for(layer.weights)
+    )
+    isa, span = context.isa.for_operand(operand), layer.tile.span
     inputs, outputs = layer.input.channels, layer.output.channels
     source = windows(context, layer, context.maps[layer.input])
     epilogue = plan_epilogue(context, layer, "int32")
@@ -32,6 +35,7 @@ def plan_winograd(context: Context, layer: Winograd) -> None:
             (layer, "weights"), lambda: pack.winograd_weights(layer, isa, tile.vectors)
         ),
         tile=layer.tile,
+        operand=operand,
         blocking=tiling.blocking(isa, tile, group // tile.rows, False, 0),
         staging=staging,
         epilogue=epilogue,

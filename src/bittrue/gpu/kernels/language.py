@@ -8,6 +8,8 @@ import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 from triton.language.target_info import cuda_capability_geq
 
+from bittrue.arith import rounding
+
 Operand: TypeAlias = Any  # a block, scalar, pointer or None; quoted, or Triton would evaluate it
 
 jit: Callable[[Callable[..., Any]], Any] = triton.jit
@@ -15,7 +17,7 @@ jit: Callable[[Callable[..., Any]], Any] = triton.jit
 tunable: Callable[[Callable[..., Any]], Any] = triton.jit(do_not_specialize=["size_class"])
 
 INTERPRETED = tl.constexpr(bool(triton.knobs.runtime.interpret))
-MAGIC = tl.constexpr(1.5 * 2**23)
+MAGIC = tl.constexpr(rounding.MAGIC)
 _LOAD_16, _LOAD_32 = (
     tl.constexpr(f"{{.reg .b64 p; mad.wide.s32 p, $2, {n // 8}, $1; ld.global.nc.s{n} $0, [p];}}")
     for n in (16, 32)

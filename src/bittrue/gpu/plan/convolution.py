@@ -21,7 +21,7 @@ BLOCK_VALUES = 2048
 
 
 def convolution(context: Context, layer: g.Convolution) -> None:
-    if 1 < layer.groups == layer.input.channels == layer.output.channels:
+    if layer.is_depthwise:
         sliding.depthwise(context, layer)
         return
     source, sizes = layer.input, context.sizes(layer.input)

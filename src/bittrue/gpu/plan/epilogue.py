@@ -4,10 +4,9 @@ import numpy as np
 
 from bittrue.arith.lanes import Array
 from bittrue.arith.pieces import ARGUMENT_BITS, LARGEST_ARGUMENT, PIECES, WORD
-from bittrue.arith.rounding import float_form_is_exact
+from bittrue.arith.rounding import MAGIC_BITS, float_form_is_exact
 from bittrue.gpu.kernels import epilogue
 from bittrue.gpu.kernels.epilogue import Form, Sink
-from bittrue.gpu.kernels.language import MAGIC
 from bittrue.gpu.plan.context import Context, excess, stored_zero
 from bittrue.graph import Activation, Add, AveragePool, Gate, Linear, Multiply, Table
 from bittrue.graph.operator import Clamp, Rescale
@@ -15,7 +14,6 @@ from bittrue.graph.operator import Clamp, Rescale
 Rescaling = Linear | Add | Multiply | AveragePool | Activation
 
 STAGE_ROWS, TABLE_ROWS = epilogue.STAGE_ROWS.value, epilogue.TABLE_ROWS.value
-MAGIC_BITS = int(np.float32(MAGIC.value).view(np.int32))
 
 
 def plan_sink(

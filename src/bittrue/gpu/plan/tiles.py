@@ -48,7 +48,8 @@ def run_tasks(strips: int, channels: int, tile: Tile) -> int:
 def sliding(pixels: int, height: int, channels: int) -> list[Tile]:
     if pixels * channels < MANY_VALUES:
         return [_run_tile(1, channels, 4)]
-    return [_run_tile(math.ceil(height / math.ceil(height / 7)), channels, 4)]
+    strips = {math.ceil(height / math.ceil(height / longest)) for longest in (4, 7)}
+    return [_run_tile(strip, channels, 4) for strip in sorted(strips)]
 
 
 def combining(pixels: int, channels: int) -> list[Tile]:
