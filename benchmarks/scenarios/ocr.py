@@ -1,4 +1,4 @@
-"""Loading the OCR models and running them on many sizes, from an empty cache and a full."""
+"""One process runs both OCR models on many sizes, from an empty cache and from a full one."""
 
 import os
 import statistics
@@ -35,21 +35,20 @@ def measure(workspace: Workspace, options: Namespace) -> Iterator[Row]:
         "ocr_recognizer": _inputs(text.lines(ocr.UNSEEN_SEED), _line_size, options.lines),
         "ocr_detector": _inputs(text.pages(ocr.UNSEEN_SEED), _page_size, options.pages),
     }
-    for model, inputs in tasks.items():
-        source = ocr.exported(model, options.zoo)
+    sources = {model: ocr.exported(model, options.zoo) for model in tasks}
+    for model, source in sources.items():
         if not (options.reuse and quantized_path(source).exists()):
             isolated(ocr.measure_stage, model, options.zoo)
-        files: dict[str, tuple[Engine, Path]] = {
-            OURS: (Bittrue(options.isa), quantized_path(source)),
-            FLOAT: (OnnxRuntime(), source),
-        }
-        for threads in options.threads:
-            for name, (engine, path) in files.items():
-                with TemporaryDirectory() as cache:
-                    for state in ("cold", "warm"):
-                        figures = isolated(_time, engine, path, threads, inputs, cache)
-                        label = f"{model}, {name}, {state}"
-                        yield {"": label, "threads": threads, "sizes": len(inputs), **figures}
+    engines: dict[str, tuple[Engine, dict[Path, list[Tensor]]]] = {
+        OURS: (Bittrue(options.isa), {quantized_path(sources[m]): x for m, x in tasks.items()}),
+        FLOAT: (OnnxRuntime(), {sources[m]: x for m, x in tasks.items()}),
+    }
+    for threads in options.threads:
+        for name, (engine, work) in engines.items():
+            with TemporaryDirectory() as cache:
+                for state in ("cold", "warm"):
+                    figures = isolated(_time, engine, work, threads, cache)
+                    yield {"": f"{name}, {state}", "threads": threads, **figures}
 
 
 def _line_size(width: int, height: int) -> Size:
@@ -74,18 +73,23 @@ def _inputs(
     return list(inputs.values())
 
 
-def _time(engine: Engine, path: Path, threads: int, inputs: list[Tensor], cache: str) -> Row:
+def _time(engine: Engine, work: dict[Path, list[Tensor]], threads: int, cache: str) -> Row:
     """Each input runs twice. Only the first counts, and its excess is the new size's cost."""
     os.environ["BITTRUE_CACHE"] = cache
     import_module("bittrue.model" if isinstance(engine, Bittrue) else "onnxruntime")
-    start = time.perf_counter()
-    call = engine.load(path, threads)
-    load = time.perf_counter() - start
-    pairs = [timeit.repeat(partial(call, x), repeat=2, number=1) for x in inputs]
-    first, *later = (new - again for new, again in pairs)
+    total, start, sizes = 0.0, 0.0, []
+    for path, inputs in work.items():
+        before = time.perf_counter()
+        call = engine.load(path, threads)
+        load = time.perf_counter() - before
+        pairs = [timeit.repeat(partial(call, x), repeat=2, number=1) for x in inputs]
+        first, *later = (new - again for new, again in pairs)
+        total += load + sum(new for new, _ in pairs)
+        start += load + first
+        sizes += later
     return {
-        "total s": load + sum(new for new, _ in pairs),
-        "start s": load + first,
-        "new size, median ms": 1e3 * statistics.median(later or [0]),
-        "new size, worst ms": 1e3 * max(later, default=0),
+        "total s": total,
+        "start s": start,
+        "new size, median ms": 1e3 * statistics.median(sizes or [0]),
+        "new size, worst ms": 1e3 * max(sizes, default=0),
     }

@@ -18,6 +18,7 @@ from bittrue.graph.operator import Operator
 from bittrue.graph.pooling import Pool
 from bittrue.graph.table import Table
 from bittrue.graph.tensor import Shape, Tensor
+from bittrue.graph.window import Window
 
 MOST_LIVE_VALUES = 2**32  # in one sample, padding included
 
@@ -121,12 +122,13 @@ class Graph:
     def _require_room(self, shapes: dict[Tensor, Shape]) -> None:
         """Small tensors are not enough: pads can be vast, and any number can be live at once."""
         padded = dict(shapes)
-        for op in self.operators:
-            if isinstance(op, Linear | Pool) and op.window is not None and op.window.rank:
-                shape = shapes[op.input]
-                extent = (*shape[:2], *op.window.extent(shape[2:]))
-                padded[op.input] = tuple(map(max, padded[op.input], extent))
+        for tensor, window in self._padding_windows:
+            shape = shapes[tensor]
+            extent = (*shape[:2], *window.extent(shape[2:]))
+            padded[tensor] = tuple(map(max, padded[tensor], extent))
         values = {tensor: math.prod(shape) for tensor, shape in padded.items()}
+        if sum(values.values()) <= MOST_LIVE_VALUES:
+            return
         last_reader, live = self._last_readers(), sum(values[tensor] for tensor in self.inputs)
         for index, op in enumerate(self.operators):
             live += values[op.output]
@@ -136,6 +138,13 @@ class Graph:
                 "past the limit of 2^32 in a sample",
             )
             live -= sum(values[t] for t in set(op.inputs) if last_reader[t] == index)
+
+    @cached_property
+    def _padding_windows(self) -> list[tuple[Tensor, Window]]:
+        """Each with the map that it slides over. A window of one tap and no pads adds nothing."""
+        plain = Window(), Window().planar()
+        layers = (op for op in self.operators if isinstance(op, Linear | Pool))
+        return [(op.input, op.window) for op in layers if op.window and op.window not in plain]
 
     def _last_readers(self) -> dict[Tensor, int]:
         """Each by its position. Outputs are read after the last layer."""
