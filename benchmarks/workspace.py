@@ -96,6 +96,7 @@ class Workspace:
 
 
 def _quantize(engine: Engine, source: Path, calibration: Calibration, path: Path) -> Cost:
+    os.environ["BITTRUE_CACHE"] = "off"  # as on a first use
     for library in engine.libraries:
         importlib.import_module(library)
     start = time.perf_counter()

@@ -50,6 +50,14 @@ def test_the_strips_of_large_batches_give_the_same_bytes(seed, monkeypatch):
     assert_same_bytes(graph, batch_for(graph, shape, 3, seed))
 
 
+def test_a_batch_past_32_bit_indices_runs_in_parts(monkeypatch):
+    b = Builder(0)
+    graph = b.graph(b.convolution(b.input((1, 8, 5, 5), "uint8"), PADDED, 16))
+    for module in ("plan", "plan.context"):
+        monkeypatch.setattr(f"bittrue.gpu.{module}.MOST_VALUES", 2 * 16 * 5 * 5)
+    assert_same_bytes(graph, batch_for(graph, (1, 8, 5, 5), 5))
+
+
 def test_a_sum_that_fits_only_unshifted_is_wide(monkeypatch):
     """Its zero point of 127 and 128 in turn keeps the real sum within 32 bits."""
     terms = 132_200

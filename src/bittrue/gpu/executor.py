@@ -12,7 +12,7 @@ import torch
 from bittrue.errors import Error, require
 from bittrue.gpu import tuning
 from bittrue.gpu.kernels.language import INTERPRETED
-from bittrue.gpu.plan import launch_all
+from bittrue.gpu.plan import launch_all, most_samples
 from bittrue.gpu.plan.context import Buffer, Context
 from bittrue.graph import Graph, Shape
 
@@ -53,6 +53,7 @@ class _Batch:
 
     context: Context
     outputs: list[tuple[Shape, Any]]  # the shape and type of each port that is no input
+    most_samples: int
     replay: Callable[[], None] | None = None
 
 
@@ -76,7 +77,8 @@ class GpuExecutor:
                 ((samples * bound[port][0], *bound[port][1:]), getattr(torch, port.dtype))
                 for port in graph.ports[len(graph.inputs) :]
             ]
-            return _Batch(Context(graph, bound, samples, device, *shared), outputs)
+            context = Context(graph, bound, samples, device, *shared)
+            return _Batch(context, outputs, most_samples(graph, bound))
 
         self._batch: Callable[..., _Batch] = lru_cache(REMEMBERED_SHAPES)(plan)
 
@@ -104,6 +106,10 @@ class GpuExecutor:
 
     def _run(self, arrays: list[Buffer]) -> list[Buffer]:
         batch = self._batch(*self.graph.sample_shapes(arrays))
+        if batch.context.samples > batch.most_samples:
+            sizes = (batch.most_samples * (tensor.shape[0] or 1) for tensor in self.graph.inputs)
+            parts = zip(*map(torch.split, arrays, sizes), strict=True)
+            return list(map(torch.cat, zip(*(self._run([*part]) for part in parts), strict=True)))
         for shape, kind in batch.outputs:
             arrays.append(torch.empty(shape, dtype=kind, device=self._device))
         self._addresses[:], self._faults[:] = [array.data_ptr() for array in arrays], 0

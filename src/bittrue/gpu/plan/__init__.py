@@ -1,11 +1,12 @@
 """Each operator's launches at one shape."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from bittrue import graph as g
 from bittrue.gpu.plan import convolution, elementwise, movement, sliding
-from bittrue.gpu.plan.context import Context, Launcher
+from bittrue.gpu.plan.context import MOST_VALUES, WORD_CHANNELS, Context, Launcher
 
 PLANNERS: dict[type[g.Operator], Callable[[Context, Any], None]] = {
     g.Add: elementwise.add,
@@ -27,6 +28,18 @@ PLANNERS: dict[type[g.Operator], Callable[[Context, Any], None]] = {
     g.Transpose: movement.move,
     g.Winograd: convolution.winograd,
 }
+
+
+def most_samples(graph: g.Graph, shapes: dict[g.Tensor, g.Shape]) -> int:
+    """That one set of launches can take. Spare channels and Winograd's stages need more room."""
+    values = [math.prod(shape) for shape in shapes.values()]
+    images = (layer.output for layer in graph.operators if isinstance(layer, g.Quantize))
+    values += [WORD_CHANNELS * math.prod(shapes[image]) for image in images]
+    for layer in graph.operators:
+        if isinstance(layer, g.Winograd):
+            tiles = math.prod(math.ceil(n / layer.tile.span) for n in shapes[layer.output][2:])
+            values.append(tiles * layer.tile.taps * max(layer.weights.shape[1:]))
+    return max(MOST_VALUES // max(values), 1)
 
 
 def launch_all(context: Context, launcher: Launcher) -> None:

@@ -105,7 +105,7 @@ class Context:
         return {layer.output for layer in self.graph.operators if isinstance(layer, Quantize)}
 
     def empty(self, count: int, dtype: str) -> Buffer:
-        require(count <= MOST_VALUES, f"a layer has {count} values; use a smaller batch")
+        require(count <= MOST_VALUES, f"a layer needs {count} values, too many for the GPU")
         return torch.empty(count, dtype=getattr(torch, dtype), device=self.device)
 
     def create(self, tensor: Tensor) -> Buffer:
