@@ -5,16 +5,19 @@ import re
 import sys
 from collections import defaultdict
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
 from bittrue.gpu import executor, tuning
-from bittrue.gpu.plan import launch_all
+from bittrue.gpu.plan import launch_all, tiles
 from tests.cpu.harness import PADDED
+from tests.cpu.test_random_graphs import batch_for
 from tests.every_operator import every_operator
 from tests.random_graphs import Builder
+from tests.random_layers import random_mobile_graph
 
 absent_gpu = SimpleNamespace(
     get_current_device=lambda: 0,
@@ -26,10 +29,9 @@ found = defaultdict(list)
 
 
 def note(launch):
-    options = tuning._options(launch) | launch.tiles[-1]
-    ptx = launch.kernel.warmup(*launch.arguments, grid=(1,), **options).asm["ptx"]
-    marks = re.findall(r"\b(w?g?mma\S*\.s8\.s8|cp\.async\.c[ag]|griddepcontrol\.wait)", ptx)
-    found[launch.kernel.__name__].append(sorted(set(marks)))
+    asm = tuning._compile(launch, tuning._safe(launch, launch.tiles[-1])).asm
+    wanted = r"\b(w?g?mma\S*\.s8\.s8|cp\.async\.c[ag]|griddepcontrol\.wait|[su]16x2|h<4>)"
+    found[launch.kernel.__name__].append(sorted(set(re.findall(wanted, asm["ptx"]))))
 
 
 def prepare(context):
@@ -41,6 +43,10 @@ def prepare(context):
 executor._prepare = prepare
 graph, codes = every_operator(0)
 executor.GpuExecutor(graph, "cpu").run([codes.astype("float32")])
+# LLVM packs the coordinates of this graph's transposed depthwise layer in pairs.
+graph, shape = random_mobile_graph(6)
+with patch.object(tiles, "MANY_VALUES", 0):
+    executor.GpuExecutor(graph, "cpu").run(batch_for(graph, shape, 1))
 b = Builder(0)
 aligned = b.graph(b.convolution(b.input((1, 128, 8, 8), "uint8"), PADDED, 128, "uint8"))
 executor.GpuExecutor(aligned, "cpu").run([b.values[b.inputs[0]].repeat(256, 0)])

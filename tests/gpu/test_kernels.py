@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,8 @@ from tests.cpu.test_random_graphs import batch_for
 from tests.every_operator import every_operator
 from tests.random_graphs import Builder, random_graph
 from tests.random_layers import random_mobile_graph
+
+SEEDS = int(os.environ.get("BITTRUE_TEST_GRAPHS", 24))
 
 
 def assert_same_bytes(graph, batches):
@@ -28,7 +32,7 @@ def test_every_operator_gives_the_reference_bytes(seed):
 
 
 @pytest.mark.parametrize("make", [random_graph, random_mobile_graph])
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_random_graphs_give_the_reference_bytes(seed, make):
     graph, shape = make(seed)
     assert_same_bytes(graph, batch_for(graph, shape, 2, seed))
@@ -43,9 +47,10 @@ def test_each_tile_of_a_product_gives_the_same_bytes(pixels, monkeypatch):
         assert_same_bytes(graph, batch_for(graph, (1, 48, 12, 11), 1))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(SEEDS // 3))
 def test_the_strips_of_large_batches_give_the_same_bytes(seed, monkeypatch):
     monkeypatch.setattr(tiles, "MANY_VALUES", 0)
+    monkeypatch.setattr(tiles, "BUSY_TASKS", 0)
     graph, shape = random_mobile_graph(seed)
     assert_same_bytes(graph, batch_for(graph, shape, 3, seed))
 
@@ -58,6 +63,7 @@ def test_a_batch_past_32_bit_indices_runs_in_parts(monkeypatch):
     assert_same_bytes(graph, batch_for(graph, (1, 8, 5, 5), 5))
 
 
+@pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")
 def test_a_sum_that_fits_only_unshifted_is_wide(monkeypatch):
     """Its zero point of 127 and 128 in turn keeps the real sum within 32 bits."""
     terms = 132_200

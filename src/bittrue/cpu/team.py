@@ -3,6 +3,7 @@
 import math
 import os
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,15 +15,30 @@ from bittrue.cpu.plan.memory import allocate
 MOST_THREADS = 256
 
 
-def usable_cpus() -> int:
+def usable_cpus(root: Path = Path("/")) -> int:
     """The CPUs that this process may run on, within its container's quota."""
     count = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    with suppress(OSError, ValueError):  # no such file, or no quota in it
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        count = min(count, math.ceil(quota / period))
-    return min(count, MOST_THREADS)
+    return min(count, MOST_THREADS, *_quotas(root))
+
+
+def _quotas(root: Path) -> Iterator[int]:
+    """The CPUs of this process's control group and of each one above it, in cgroup v2 and v1."""
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            own, files = Path(group.lstrip("/")), ["cpu.max"]
+            if "cpu" in controllers.split(","):
+                own, files = "cpu" / own, ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+            elif controllers:
+                continue
+            for folder in (root / "sys/fs/cgroup" / up for up in (own, *own.parents)):
+                with suppress(OSError, ValueError):  # no such file, or no quota in it
+                    words = (word for name in files for word in (folder / name).read_text().split())
+                    quota, period = map(int, words)
+                    if quota > 0:
+                        yield math.ceil(quota / period)
 
 
 class Team:

@@ -11,7 +11,10 @@ import triton.testing
 
 from bittrue.cpu import usable_cpus
 from bittrue.gpu.kernels.language import INTERPRETED, starts_early
-from bittrue.gpu.plan.context import Launch, Launcher
+from bittrue.gpu.plan.context import Launch, Launcher, Tile
+from bittrue.gpu.unpacking import unpacking_options
+
+OPTIONS = ("num_warps", "num_stages", "ir_override")
 
 
 @contextmanager
@@ -20,18 +23,29 @@ def compiling() -> Iterator[Launcher]:
 
     def compile_tiles(launch: Launch) -> None:
         for tile in launch.tiles:
-            launch.kernel.warmup(*launch.arguments, grid=(1,), **_options(launch), **tile)
+            _compile(launch, tile)
 
     with ThreadPoolExecutor(usable_cpus()) as pool, triton.AsyncCompileMode(pool):
         yield compile_tiles
 
 
 def run(launch: Launch) -> None:
-    kernel, tile = launch.kernel, launch.tiles[0]
-    if len(launch.tiles) > 1 and not INTERPRETED:
-        tiles = tuple(tuple(tile.items()) for tile in launch.tiles)
-        kernel, tile = _tuned(kernel, tiles, ("size_class", *launch.constants)), {}
-    kernel[lambda known: (launch.tasks(known),)](*launch.arguments, **_options(launch), **tile)
+    kernel, options = launch.kernel, _options(launch)
+    tiles = launch.tiles[:1] if INTERPRETED else [_safe(launch, tile) for tile in launch.tiles]
+    if len(tiles) > 1:
+        choices = tuple(tuple(tile.items()) for tile in tiles)
+        kernel = _tuned(kernel, choices, ("size_class", *launch.constants))
+    else:
+        options |= tiles[0]
+    kernel[lambda known: (launch.tasks(known),)](*launch.arguments, **options)
+
+
+def _compile(launch: Launch, tile: dict[str, Any]) -> Any:
+    return launch.kernel.warmup(*launch.arguments, grid=(1,), **_options(launch), **tile)
+
+
+def _safe(launch: Launch, tile: Tile) -> dict[str, Any]:
+    return {**tile, **unpacking_options(_compile(launch, tile))}
 
 
 def _options(launch: Launch) -> dict[str, Any]:
@@ -45,7 +59,7 @@ def _options(launch: Launch) -> dict[str, Any]:
 def _tuned(kernel: Any, tiles: tuple[Any, ...], key: tuple[str, ...]) -> Any:
     configs = []
     for tile in map(dict, tiles):
-        options = {name: tile.pop(name) for name in ("num_warps", "num_stages") if name in tile}
+        options = {name: tile.pop(name) for name in OPTIONS if name in tile}
         configs.append(triton.Config(tile, **options))
     timer = partial(triton.testing.do_bench, warmup=1, rep=5)
     return triton.autotune(configs, key, do_bench=timer, cache_results=True)(kernel)

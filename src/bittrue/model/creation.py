@@ -88,7 +88,8 @@ def quantize(
     preprocess = None if preprocess is None else as_preprocess(preprocess)
     names = read_class_names(classes) if isinstance(classes, str | os.PathLike) else classes
 
-    float_model = FloatModel(model, options.patterns("float"))
+    engine = Engine.choose()
+    float_model = FloatModel(model, options.patterns("float"), engine.threads)
     source = float_model.graph
     options.require_matches(float_model.node_names)
     foreign = [
@@ -107,7 +108,6 @@ def quantize(
         if progress is not None:
             progress(stage, done, samples.total if samples and stage == "calibrating" else None)
 
-    engine = Engine.choose()
     pixels = None if preprocess is None else (preprocess.channel_mean, preprocess.channel_std)
     shop = Workshop(target, engine.threads, cycles, engine.load, report)
     # BLAS's own threads spin against every other, and their number would change the sums' order.

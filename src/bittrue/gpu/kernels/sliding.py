@@ -101,7 +101,7 @@ def _add_column(
     return results
 
 
-@jit
+@tunable
 def pool_map(
     source: "Operand",
     bias: "Operand",  # None takes the greatest code
@@ -110,6 +110,7 @@ def pool_map(
     FORM: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
+    size_class: "Operand" = 0,
 ) -> None:
     """A task takes some channels of one sample."""
     blocks: tl.constexpr = (FORM.channels + COLUMNS - 1) // COLUMNS

@@ -23,13 +23,13 @@ def _product_tile(rows: int, columns: int, depth: int, warps: int, stages: int) 
 def product(pixels: int, outputs: int, length: int, is_heavy: bool) -> list[Tile]:
     """A heavy product passes its operands or wide sums through registers."""
     if is_heavy:
-        shapes = [(16, 32, 128, 4, 3), (64, 64, 64, 4, 3)]
+        shapes = [(16, 32, 128, 4, 3), (64, 64, 128, 4, 3)]
     elif pixels * outputs < MANY_VALUES:  # the wait for each load is all that counts
-        shapes = [(16, 32, 256, 4, 4), (64, 32, 256, 4, 3)]
+        shapes = [(16, 32, 256, 4, 4), (64, 64, 128, 4, 4)]
     elif length < LONG_SUM:  # many small tasks hide each other's epilogues
-        shapes = [(128, 32, 32, 4, 4), (64, 128, 64, 4, 3), (128, 64, 64, 4, 3)]
+        shapes = [(128, 64, 64, 4, 3), (128, 64, 32, 4, 4), (256, 32, 64, 4, 2)]
     else:
-        shapes = [(128, 64, 64, 4, 4), (128, 128, 128, 4, 3), (256, 128, 128, 8, 4)]
+        shapes = [(128, 128, 128, 4, 3), (128, 128, 64, 4, 4), (64, 128, 128, 4, 3)]
     widest, deepest = max(_power_over(outputs), 16), _power_over(length)
     fitted = {(r, min(c, widest), min(d, deepest), w, s) for r, c, d, w, s in shapes}
     return [_product_tile(*shape) for shape in sorted(fitted)]
@@ -47,7 +47,7 @@ def run_tasks(strips: int, channels: int, tile: Tile) -> int:
 
 def sliding(pixels: int, height: int, channels: int) -> list[Tile]:
     if pixels * channels < MANY_VALUES:
-        return [_run_tile(1, channels, 4)]
+        return [_run_tile(2, channels, 4)]
     strips = {math.ceil(height / math.ceil(height / longest)) for longest in (4, 7)}
     return [_run_tile(strip, channels, 4) for strip in sorted(strips)]
 
@@ -57,6 +57,9 @@ def combining(pixels: int, channels: int) -> list[Tile]:
 
 
 def pooling(samples: int, pixels: int, channels: int) -> list[Tile]:
-    columns = min(_power_over(channels), 16 if samples * channels < 32 * BUSY_TASKS else 32)
-    rows = min(_power_over(pixels), 8192 // columns)
-    return [{"ROWS": rows, "COLUMNS": columns, "num_warps": max(rows * columns // 512, 1)}]
+    """Tall tiles make more tasks, and wide ones leave less to sum across threads."""
+    is_few = samples * channels < 32 * BUSY_TASKS
+    shapes = [(16, 8192)] if is_few else [(32, 8192), (128, 4096), (256, 2048)]
+    fitted = {(min(width, _power_over(channels)), values) for width, values in shapes}
+    blocks = {(min(_power_over(pixels), values // width), width) for width, values in fitted}
+    return [{"ROWS": r, "COLUMNS": c, "num_warps": max(r * c // 512, 1)} for r, c in sorted(blocks)]
