@@ -30,7 +30,7 @@ found = defaultdict(list)
 
 def note(launch):
     asm = tuning._compile(launch, tuning._safe(launch, launch.tiles[-1])).asm
-    wanted = r"\b(w?g?mma\S*\.s8\.s8|cp\.async\.c[ag]|griddepcontrol\.wait|[su]16x2|h<4>)"
+    wanted = r"\b(w?g?mma\S*\.s8\.s8|cp\.async\.c[ag]|griddepcontrol\.wait|add\S*16x2|h<4>)"
     found[launch.kernel.__name__].append(sorted(set(re.findall(wanted, asm["ptx"]))))
 
 

@@ -39,7 +39,7 @@ def test_every_kernel_compiles_and_convolutions_use_tensor_cores(capability, tmp
     waits = {"griddepcontrol.wait" in marks for each in found.values() for marks in each}
     assert waits == {capability == 90}
     assert "16x2" not in result.stdout
-    assert ("h<4>" in result.stdout) == (capability == 90), "a packed instruction was taken apart"
+    assert ("h<4>" in result.stdout) == (capability == 90), "a packed addition was taken apart"
     aligned = " ".join(found["convolve"][-1])
     assert "cp.async" in aligned
     assert ("wgmma" in aligned) == (capability == 90)
