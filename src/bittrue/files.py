@@ -12,6 +12,9 @@ from bittrue.errors import Error, require
 
 PathLike = str | os.PathLike[str]
 
+# How the files start that people often bring in place of a model.
+LFS_POINTER, ZIP = b"version https://git-lfs", b"PK\x03\x04"
+
 _partials: set[Path] = set()
 
 

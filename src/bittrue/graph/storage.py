@@ -14,7 +14,7 @@ import safetensors.numpy
 
 from bittrue.arith.lanes import Array
 from bittrue.errors import Error, require
-from bittrue.files import PathLike, replacing
+from bittrue.files import LFS_POINTER, ZIP, PathLike, replacing
 from bittrue.graph import OPERATORS
 from bittrue.graph.graph import Graph
 from bittrue.graph.limits import require_model_size, require_node_count
@@ -133,12 +133,9 @@ def checksum(text: str, arrays: dict[str, Array]) -> str:
 def _graph_text(file: BinaryIO) -> str:
     """From the header, since the library gives metadata only for a path."""
     start = file.read(32)
+    require(not start.startswith(LFS_POINTER), "it is a Git LFS pointer; run git lfs pull")
     require(
-        not start.startswith(b"version https://git-lfs"),
-        "it is a Git LFS pointer; run git lfs pull",
-    )
-    require(
-        not start.startswith(b"PK\3\4"),
+        not start.startswith(ZIP),
         "it is a zip or PyTorch file; export to ONNX, then quantize that",
     )
     require(start[8:9] == b"{", "it is no model file; make one from ONNX with bittrue quantize")

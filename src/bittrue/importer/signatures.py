@@ -3,10 +3,9 @@
 from pathlib import Path
 
 from bittrue.errors import Error, require
-from bittrue.files import PathLike
+from bittrue.files import LFS_POINTER, ZIP, PathLike
 
-LFS_POINTER = b"version https://git-lfs"
-ZIP, PICKLE = b"PK\x03\x04", (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+PICKLE = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 
 
 def read_head(path: PathLike, what: str) -> bytes:
