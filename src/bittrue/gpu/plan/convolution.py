@@ -12,7 +12,15 @@ from bittrue.gpu.kernels.epilogue import Form, Sink
 from bittrue.gpu.kernels.windows import Maps, Steps
 from bittrue.gpu.kernels.winograd import transform_input, transform_output
 from bittrue.gpu.plan import sliding, tiles
-from bittrue.gpu.plan.context import STORED_TYPES, Buffer, Context, Launch, Tile, stored_zero
+from bittrue.gpu.plan.context import (
+    STORED_TYPES,
+    WORD_CHANNELS,
+    Buffer,
+    Context,
+    Launch,
+    Tile,
+    stored_zero,
+)
 from bittrue.gpu.plan.epilogue import as_sums, folded_bias, plan_sink
 from bittrue.gpu.plan.windows import geometry
 from bittrue.graph.taps import tile_window
@@ -26,7 +34,9 @@ def convolution(context: Context, layer: g.Convolution) -> None:
         return
     source, sizes = layer.input, context.sizes(layer.input)
     spare = context.pitch(source) - source.channels
-    weights = layer.weights.reshape(layer.groups, -1, *_inputs_and_taps(layer))
+    weights = layer.weights.reshape(
+        layer.groups, -1, layer.weights.shape[1], layer.weights[0, 0].size
+    )
 
     def constants() -> tuple[Array, bool, Array, Array]:
         rows, is_wide = _packed(np.pad(weights, ((0, 0), (0, 0), (0, spare), (0, 0))))
@@ -43,10 +53,6 @@ def convolution(context: Context, layer: g.Convolution) -> None:
     sink, form = plan_sink(context, layer)
     arguments = context.maps[source], padding, rows, bias, sink, maps
     _product(context, arguments, steps, layer.groups, weights.shape[2] + spare, is_wide, form)
-
-
-def _inputs_and_taps(layer: g.Convolution) -> tuple[int, int]:
-    return layer.weights.shape[1], layer.weights[0, 0].size
 
 
 def _line(pixels: int) -> Maps:
@@ -79,7 +85,7 @@ def _product(
     outputs, length = form.channels // groups, rows.shape[1]
     constants = {"STEPS": steps, "GROUPS": groups, "INPUTS": inputs, "OUTPUTS": outputs}
     constants |= {"LENGTH": length, "WIDE": is_wide, "FORM": form}
-    is_heavy = is_wide or source.itemsize > 1 or inputs % 4 > 0
+    is_heavy = is_wide or source.itemsize > 1 or inputs % WORD_CHANNELS > 0
     choices = tiles.product(maps.pixels * groups, outputs, length, is_heavy)
     context.launcher(Launch(convolve, tasks, arguments, constants, choices))
 

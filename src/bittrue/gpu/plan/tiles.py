@@ -2,6 +2,8 @@
 
 import math
 
+from triton import next_power_of_2
+
 from bittrue.gpu.plan.context import Tile
 
 LEAST_DEPTH = 32  # of an int8 product
@@ -9,10 +11,6 @@ LONG_SUM = 512
 WARP = 32
 MANY_VALUES = 2**20  # enough to fill a GPU even when each thread takes a strip
 BUSY_TASKS = 100  # about as many as a large GPU has multiprocessors
-
-
-def _power_over(value: int) -> int:
-    return 1 << (value - 1).bit_length()
 
 
 def _product_tile(rows: int, columns: int, depth: int, warps: int, stages: int) -> Tile:
@@ -30,7 +28,7 @@ def product(pixels: int, outputs: int, length: int, is_heavy: bool) -> list[Tile
         shapes = [(128, 64, 64, 4, 3), (128, 64, 32, 4, 4), (256, 32, 64, 4, 2)]
     else:
         shapes = [(128, 128, 128, 4, 3), (128, 128, 64, 4, 4), (64, 128, 128, 4, 3)]
-    widest, deepest = max(_power_over(outputs), 16), _power_over(length)
+    widest, deepest = max(next_power_of_2(outputs), 16), next_power_of_2(length)
     fitted = {(r, min(c, widest), min(d, deepest), w, s) for r, c, d, w, s in shapes}
     return [_product_tile(*shape) for shape in sorted(fitted)]
 
@@ -60,6 +58,6 @@ def pooling(samples: int, pixels: int, channels: int) -> list[Tile]:
     """Tall tiles make more tasks, and wide ones leave less to sum across threads."""
     is_few = samples * channels < 32 * BUSY_TASKS
     shapes = [(16, 8192)] if is_few else [(32, 8192), (128, 4096), (256, 2048)]
-    fitted = {(min(width, _power_over(channels)), values) for width, values in shapes}
-    blocks = {(min(_power_over(pixels), values // width), width) for width, values in fitted}
+    fitted = {(min(width, next_power_of_2(channels)), values) for width, values in shapes}
+    blocks = {(min(next_power_of_2(pixels), values // width), width) for width, values in fitted}
     return [{"ROWS": r, "COLUMNS": c, "num_warps": max(r * c // 512, 1)} for r, c in sorted(blocks)]
