@@ -3,6 +3,7 @@
 import ctypes
 import math
 import mmap
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,8 +15,19 @@ from bittrue.reference import ReferenceExecutor
 
 PADDED = Window((3, 3), (1, 1), (1, 1), ((1, 1), (1, 1)))
 
-# An instruction set that this CPU lacks still runs, through its instructions' twins.
-RUNNABLE = [isa if name in host_isas() else isa.emulated() for name, isa in ISAS.items()]
+
+def runnable(isa):
+    """An instruction set that this CPU lacks still runs, through twins of what it lacks."""
+    if isa.name in host_isas():
+        return isa
+    if isa.name == "amx" and "avx512vnni" in host_isas():
+        return replace(isa, features=ISAS["avx512vnni"].features)
+    # With a fused multiply-add, the rescale takes the form that it has on the real processor.
+    features = ISAS["avx2"].features if "avx2" in host_isas() else ()
+    return replace(isa.emulated(), features=features)
+
+
+RUNNABLE = [runnable(isa) for isa in ISAS.values()]
 
 
 def guarded_bytes(size):

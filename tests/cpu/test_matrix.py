@@ -1,5 +1,4 @@
 import ctypes
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,16 +15,12 @@ from bittrue.cpu.llvm.library import Library
 from bittrue.cpu.plan.matrix import walk
 from bittrue.cpu.plan.memory import Constants
 from bittrue.cpu.plan.steps import make_plan
-from tests.cpu.harness import PADDED, assert_same_bytes
+from tests.cpu.harness import PADDED, assert_same_bytes, runnable
 from tests.random_graphs import extreme, random_input
 from tests.random_layers import WideBuilder
 
 AMX = ISAS["amx"]
-# The instructions if this CPU has them; else twins for the tiles alone, where it has the rest.
-FASTEST = AMX
-if "amx" not in host_isas():
-    vectors = ISAS["avx512vnni"].features if "avx512vnni" in host_isas() else ()
-    FASTEST = replace(AMX, features=vectors)
+FASTEST = runnable(AMX)
 BOTH = list(dict.fromkeys([FASTEST, AMX.emulated()]))
 
 
