@@ -14,4 +14,4 @@ def ceil_divide(total: Index, size: Index) -> Index:
 
 
 def round_up(total: int, size: int) -> int:
-    return total + -total % size
+    return ceil_divide(total, size) * size

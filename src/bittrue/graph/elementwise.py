@@ -9,7 +9,7 @@ from bittrue.arith.bounds import Interval
 from bittrue.arith.exponent import SoftmaxCircuit
 from bittrue.arith.lanes import Array
 from bittrue.arith.rounding import LONGEST_SHIFT
-from bittrue.errors import require
+from bittrue.errors import Error, require
 from bittrue.graph.operator import ACTIVATIONS, CODES, LARGEST_MULTIPLIER, Clamp, Operator, Rescale
 from bittrue.graph.tensor import Shape, require_array
 
@@ -56,8 +56,8 @@ class Broadcasting(Operator):
         result = tuple(map(max, zip(*shapes, strict=True)))
         for tensor, shape in zip(self.inputs, shapes, strict=True):
             sizes = zip(tensor.shape, shape, result, strict=True)
-            fits = all(declared == 1 or size == full for declared, size, full in sizes)
-            require(fits, f"it cannot add or multiply tensors of shapes {shapes}")
+            if shape != result and any(given != 1 and size != full for given, size, full in sizes):
+                raise Error(f"it cannot add or multiply tensors of shapes {shapes}")
         return result
 
 

@@ -113,7 +113,7 @@ class Graph:
             record(tensor, shape)
         for operator in self.operators:
             try:
-                record(operator.output, operator.bind(*(shapes[t] for t in operator.inputs)))
+                record(operator.output, operator.bind(*map(shapes.__getitem__, operator.inputs)))
             except Error as error:
                 raise Error(f"layer {operator.name!r}: {error}") from None
         self._require_room(shapes)

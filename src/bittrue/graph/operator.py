@@ -1,6 +1,7 @@
 """What all operators have in common."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class Operator:
     def input(self) -> Tensor:
         return self.inputs[0]
 
-    @property
+    @cached_property
     def output(self) -> Tensor:
         return self.outputs[0]
 

@@ -2,17 +2,19 @@
 
 import math
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
 from bittrue.arith.lanes import Array
 from bittrue.arith.rounding import LONGEST_SHIFT
-from bittrue.errors import require
+from bittrue.errors import Error, require
 from bittrue.graph.operator import ACTIVATIONS, CODES, Clamp, Operator, Rescale, require_width
 from bittrue.graph.taps import window_taps
 from bittrue.graph.tensor import Shape
 from bittrue.graph.window import Window
+
+USUAL_COUNT = 2**20
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,9 +78,22 @@ class AveragePool(Pool):
 
     def bind(self, *shapes: Shape) -> Shape:
         count = self.count(shapes[0])
+        if count > USUAL_COUNT or not self._takes_usual_counts:
+            self._prove(count)
+        return super().bind(*shapes)
+
+    @cached_property
+    def _takes_usual_counts(self) -> bool:
+        """A proof for one count holds for all below it, so most pools need only one."""
+        try:
+            self._prove(USUAL_COUNT)
+        except Error:
+            return False
+        return True
+
+    def _prove(self, count: int) -> None:
         sums = self.input.quantization.centred * count
         require_width("the sum", sums, min(self.accumulator_bits, 64))
         self.rescale.check_product(sums)
         longest = int(self.rescale.shift.max()) + count.bit_length() - 1
         require(longest <= LONGEST_SHIFT, f"its multiplier is too small for a mean of {count}")
-        return super().bind(*shapes)

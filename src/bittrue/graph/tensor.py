@@ -11,7 +11,7 @@ import numpy as np
 from bittrue.arith.bounds import Interval
 from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
-from bittrue.errors import require
+from bittrue.errors import Error, require
 from bittrue.graph.limits import LARGEST_TENSOR
 
 T = TypeVar("T")
@@ -97,15 +97,15 @@ class Tensor:
 
     @property
     def quantization(self) -> Quantization:
-        require(self.codes is not None, f"{self.name!r} must hold integer codes, not floats")
-        assert self.codes is not None
+        if self.codes is None:
+            raise Error(f"{self.name!r} must hold integer codes, not floats")
         return self.codes
 
-    @property
+    @cached_property
     def channels(self) -> int:
         return self.quantization.scale.size
 
-    @property
+    @cached_property
     def axis(self) -> int:
         return self.quantization.axis
 

@@ -1,8 +1,10 @@
 """Depthwise convolution. A lane holds one channel of several rows, for one dot product."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from bittrue.cpu.counting import ceil_divide
+from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.product import room_left
@@ -33,6 +35,10 @@ class Depthwise(Kernel):
     accumulator: str
     patch: Patch
     epilogue: Epilogue
+
+    def loosened(self, isa: Isa) -> Self:
+        source, epilogue = self.source.loosened(), self.epilogue.loosened(isa.lanes)
+        return replace(self, source=source, epilogue=epilogue)
 
     def emit(self, f: Frame) -> None:
         output, patch = self.epilogue.sink.map, self.patch

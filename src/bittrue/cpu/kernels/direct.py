@@ -1,12 +1,13 @@
 """Direct convolution: strips of pixels times blocks of output channels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from bittrue.cpu.counting import ceil_divide, round_up
-from bittrue.cpu.isa import DEPTH
+from bittrue.cpu.isa import DEPTH, Isa
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
-from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.kernels.product import Blocking, output_blocks, room_left
+from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place, loose
+from bittrue.cpu.kernels.product import UNROLLED_STEPS, Blocking, output_blocks, room_left
 from bittrue.cpu.llvm import Index, Value, least
 
 
@@ -38,9 +39,24 @@ class Direct(Kernel):
     chunk: Index  # strips that take each block of weights in turn, while they stay in cache
     epilogue: Epilogue
 
+    def loosened(self, isa: Isa) -> Self:
+        if self.groups > 1 or self.runs.steps <= UNROLLED_STEPS:  # short sums would feel the cost
+            return self
+        steps, together = self.runs.steps, isa.for_operand(self.source.dtype).steps_together
+        return replace(
+            self,
+            source=self.source.loosened(),
+            runs=replace(self.runs, steps=loose(steps, together)),
+            blocking=replace(self.blocking, lead=loose(self.blocking.lead)),
+            epilogue=self.epilogue.loosened(self._block(isa)),
+        )
+
+    def _block(self, isa: Isa) -> int:
+        return self.blocking.vectors // planes(self.source) * isa.lanes
+
     def emit(self, f: Frame) -> None:
         output, rows, strides = self.epilogue.sink.map, self.blocking.rows, self.runs.strides
-        size = self.blocking.vectors // planes(self.source) * f.isa.lanes
+        size = self._block(f.isa)
         inputs, outputs = self.source.channels // self.groups, output.channels // self.groups
         blocks, across = ceil_divide(outputs, size), ceil_divide(output.width, rows)
         strips = output.height * across

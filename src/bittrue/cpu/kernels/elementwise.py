@@ -1,8 +1,10 @@
 """Sums and products of maps, value by value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from bittrue.cpu.counting import ceil_divide
+from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.product import room_left
@@ -20,11 +22,17 @@ class Elementwise(Kernel):
     accumulator: str
     epilogue: Epilogue
 
+    def loosened(self, isa: Isa) -> Self:
+        if self.epilogue.sink.map.channels < 4 * isa.lanes:
+            return self
+        sources = tuple(each if each.channels == 1 else each.loosened() for each in self.sources)
+        return replace(self, sources=sources, epilogue=self.epilogue.loosened(4 * isa.lanes))
+
     def emit(self, f: Frame) -> None:
         output, lanes = self.epilogue.sink.map, f.isa.lanes
-        together = max(
-            4 // ceil_divide(output.channels, lanes), 1
-        )  # pixels whose codes narrow as one
+        registers = ceil_divide(output.channels, lanes)
+        # So many pixels' codes narrow as one.
+        together = 1 if isinstance(registers, Value) else max(4 // registers, 1)
         across = ceil_divide(output.width, STRETCH)
         for task in f.share(output.height * across):
             row, start = task // across, task % across * STRETCH

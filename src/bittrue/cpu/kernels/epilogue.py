@@ -61,6 +61,9 @@ class Epilogue:
         residual = self.residual and view(self.residual)
         return replace(self, sink=replace(self.sink, map=view(self.sink.map)), residual=residual)
 
+    def loosened(self, block: int) -> "Epilogue":
+        return self.on(lambda each: each.loosened(block))
+
     def emit(
         self,
         f: Frame,

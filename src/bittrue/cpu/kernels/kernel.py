@@ -1,14 +1,15 @@
 """A kernel is a record of all that one step needs, and the code that follows from it.
 
 Its addresses are always run-time arguments, so layers of one shape share their code. Fields of
-type `Index` are too where the layer has free sizes, so that a new size compiles nothing.
+type `Index` are too where the layer has free sizes, so that a new size compiles nothing. Such
+a graph is compiled while its first call waits, so its layers share code across channel counts too.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from itertools import accumulate, chain
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from bittrue.arith.winograd import Tile
 from bittrue.cpu.counting import ceil_divide
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
+from bittrue.cpu.llvm.values import Congruent
 
 # An `Address` in a plan, which becomes a `Pointer` while code is emitted.
 Place: TypeAlias = Any
@@ -41,6 +43,17 @@ class Address:
 
     def __add__(self, offset: int) -> "Address":
         return Address(self.buffer, self.offset + offset)
+
+
+@dataclass(frozen=True)
+class _Loose:
+    number: int
+    period: int
+
+
+def loose(number: int, block: int = 1) -> int:
+    """A count as an argument: the code knows only what is left after its whole blocks, if any."""
+    return number if 1 < block > number else cast(int, _Loose(number, block))
 
 
 def known(index: Index) -> int:
@@ -74,6 +87,10 @@ class Map:
     def sizes(self) -> tuple[int, int]:
         """The height and width in a plan, where they are known."""
         return known(self.height), known(self.width)
+
+    def loosened(self, block: int = 1) -> "Map":
+        """For code that takes its channels in such blocks, however many there are."""
+        return replace(self, channels=loose(self.channels, block), pixel=loose(self.pixel))
 
     def in_one_row(self) -> "Map":
         """The same pixels, if no border lies between the rows."""
@@ -115,6 +132,10 @@ class Kernel:
     def emit(self, f: Frame) -> None:
         raise NotImplementedError
 
+    def loosened(self, isa: Isa) -> Self:
+        """The same, with `loose` for each count that its code can do without."""
+        return self
+
 
 @dataclass(frozen=True)
 class _Slot:
@@ -122,6 +143,8 @@ class _Slot:
 
     position: int
     is_address: bool
+    period: int = 0  # of a loose number, as is the remainder
+    remainder: int = 0
 
 
 _slot = cache(_Slot)
@@ -137,6 +160,9 @@ def separate(
     arguments: list[Address | int] = []
 
     def hoist(value: Any, is_index: bool) -> Any:
+        if isinstance(value, _Loose):
+            arguments.append(value.number)
+            return _slot(len(arguments) - 1, False, value.period, value.number % value.period)
         if not isinstance(value, Address) and not (free and is_index):
             return settle(value)
         arguments.append(value)
@@ -172,6 +198,8 @@ def emit_kernel(module: Module, template: Kernel, isa: Isa, name: str) -> Frame:
             return value
         slot = f.arguments + SLOT_BYTES * value.position
         number = slot.load("int64")
+        if value.period:
+            return Congruent(f.builder, number.type, number.name, value.period, value.remainder)
         if not value.is_address:
             return number
         return (f.bases + (slot + 8).load("int64") * 8).follow() + number
@@ -193,6 +221,6 @@ def _rewrite(node: Any, change: Callable[[Any, bool], Any], is_index: bool = Fal
 @cache
 def _parts(kind: type) -> list[tuple[str, bool]]:
     """A record's fields, and which of them are of type `Index`."""
-    if not is_dataclass(kind) or kind in (Address, _Slot, Tile):
+    if not is_dataclass(kind) or kind in (Address, _Loose, _Slot, Tile):
         return []
     return [(part.name, part.type is Index) for part in fields(kind)]

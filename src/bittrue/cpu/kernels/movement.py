@@ -1,12 +1,14 @@
 """Copying codes, and writing the borders that windows read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from bittrue.cpu.counting import ceil_divide
-from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.llvm import Index
+from bittrue.cpu.isa import Isa
+from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place, loose
+from bittrue.cpu.llvm import Index, least
 
 
 @dataclass(frozen=True)
@@ -48,17 +50,18 @@ class FillBorder(Kernel):
     left: Index
     right: Index
 
+    def loosened(self, isa: Isa) -> Self:
+        pixel = loose(self.map.pixel, 4 * isa.lanes)
+        return replace(self, map=replace(self.map.loosened(), pixel=pixel))
+
     def emit(self, f: Frame) -> None:
         height, width = self.map.height, self.map.width
-        for top, bottom, left, right in (
-            (0 - self.top, 0, 0 - self.left, width + self.right),
-            (0, height, 0 - self.left, 0),
-            (0, height, width, width + self.right),
-            (height, height + self.bottom, 0 - self.left, width + self.right),
-        ):
-            for row in f.loop(bottom, start=top):
-                for column in f.loop(right, start=left):
-                    copy_bytes(f, self.codes, self.map.at(row, column), self.map.pixel)
+        for row in f.loop(height + self.bottom, start=0 - self.top):
+            is_beside = f.value(least(row, height - 1 - row)) > -1
+            skipped = is_beside.select(f.value(width), 0)
+            for n in f.loop(width + self.right - skipped, start=0 - self.left):
+                column = (f.value(n) < 0).select(f.value(n), n + skipped)
+                copy_bytes(f, self.codes, self.map.at(row, column), self.map.pixel)
 
 
 def copy_bytes(f: Frame, source: Place, target: Place, size: int) -> None:

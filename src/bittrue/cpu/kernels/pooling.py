@@ -1,10 +1,12 @@
 """Maximum and mean over the part of each window that lies on the map."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from bittrue.arith import rounding
 from bittrue.cpu.counting import ceil_divide
+from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.epilogue import Sink
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.product import output_blocks
@@ -95,6 +97,10 @@ class AveragePool(Pool):
     count_padding: bool
     scaler: Scaler
     sink: Sink
+
+    def loosened(self, isa: Isa) -> Self:
+        sink = replace(self.sink, map=self.sink.map.loosened())
+        return replace(self, source=self.source.loosened(4 * isa.lanes), sink=sink)
 
     def emit(self, f: Frame) -> None:
         source = self.source

@@ -38,8 +38,7 @@ class Blocking:
         step_bytes = len(sums) // len(offsets) * f.isa.lanes * DEPTH
         isa, operand = f.isa.for_operand(dtype), "uint8" if dtype == "uint16" else dtype
         size = isa.steps_together
-        short = ((first, min(size, steps - first)) for first in range(0, steps, size))
-        for step, count in short if steps <= UNROLLED_STEPS else f.blocks(steps, size, sums):
+        for step, count in _unrolled(steps, size) or f.blocks(steps, size, sums):
             here = start + step * (DEPTH * np.dtype(operand).itemsize)
             for line in range(self.prefetch_lines):
                 (ahead + (step * self.prefetch_rate + line * LINE)).prefetch()
@@ -47,14 +46,20 @@ class Blocking:
             isa.accumulate_steps(sums, pointers, operand, weights + step * step_bytes, count)
 
 
+def _unrolled(steps: Index, size: int) -> list[tuple[Index, int]]:
+    if isinstance(steps, Value) or steps > UNROLLED_STEPS:
+        return []
+    return [(first, min(size, steps - first)) for first in range(0, steps, size)]
+
+
 def output_blocks(f: Frame, block: Index, channels: int, size: int) -> Iterator[int]:
     """The channels in a block: `size`, and in code of its own the fewer of the last."""
-    whole, rest = divmod(channels, size)
-    if whole:
+    whole, rest = channels // size, channels % size
+    if whole != 0:
         for _ in f.when(not rest or block < whole):
             yield size
     if rest:
-        for _ in f.when(not whole or block > whole - 1):
+        for _ in f.when(whole == 0 or block > whole - 1):
             yield rest
 
 

@@ -9,6 +9,8 @@ from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.scaler import Scaler, per_channel
 from bittrue.cpu.llvm import Index, Value
 
+LEAST_LOGIT = -(2**62)
+
 Spot = tuple[Index, Index, Index, int]  # a row, a column, a first channel and a count of channels
 Line = Callable[[list[Value]], Iterator[Spot]]  # loops over all that one softmax covers
 
@@ -51,15 +53,16 @@ class Softmax(Kernel):
 
     def _normalize(self, f: Frame, line: Line, lanes: int | None) -> None:
         """With `lanes`, each lane is a softmax of its own; without, they all belong to one."""
-        greatest, total = [f.constant(-(2**62), lanes=lanes)], [f.constant(0, lanes=lanes)]
+        width = lanes or f.isa.lanes // 2
+        greatest, total = [f.constant(LEAST_LOGIT, lanes=width)], [f.constant(0, lanes=width)]
         for spot in line(greatest):
-            logits = self._logits(spot)
-            greatest[0] = (logits if lanes else logits.reduce("smax")).clip(greatest[0], None)
+            greatest[0] = _filled(self._logits(spot), width, LEAST_LOGIT).clip(greatest[0], None)
+        top = greatest[0] if lanes else greatest[0].reduce("smax")
         for spot in line(total):
-            registers = self.circuit.registers(greatest[0] - self._logits(spot))
-            total[0] += registers["term"] if lanes else registers["term"].reduce("add")
+            registers = self.circuit.registers(top - self._logits(spot))
+            total[0] += _filled(registers["term"], width, 0)
             self.target.at(*spot[:3]).store(registers[self.circuit.numerator].to("int32"))
-        reciprocal = self.circuit.reciprocal(total[0])
+        reciprocal = self.circuit.reciprocal(total[0] if lanes else total[0].reduce("add"))
         for row, column, first, count in line([]):
             address = self.target.at(row, column, first)
             kept = {self.circuit.numerator: address.load_as("int64", "int32", count)}
@@ -71,3 +74,8 @@ class Softmax(Kernel):
         centred = codes - per_channel(self.zero_point, first, count, "int64")
         logits: Value = rounding.scale(centred, *self.scaler.load(first, count))
         return logits
+
+
+def _filled(values: Value, lanes: int, filler: int) -> Value:
+    """In so many lanes."""
+    return values.pick((min(lane, values.lanes or 0) for lane in range(lanes)), values.like(filler))

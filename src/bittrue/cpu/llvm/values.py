@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -79,6 +79,8 @@ class Value:
 
     def __floordiv__(self, other: Operand) -> "Value":
         """Neither operand may be negative, here and in `%`."""
+        if other == 1:
+            return self
         if not self._lacks_division(other):
             return self._binary("udiv", other)
         dividend, divisor = self._match(other)
@@ -223,6 +225,19 @@ class Value:
     def _binary(self, name: str, other: Operand) -> "Value":
         a, b = self._match(other)
         return self._new(a.type, f"{'f' * (a.dtype == 'float32')}{name} {a}, {b.name}")
+
+
+@dataclass(eq=False, slots=True)
+class Congruent(Value):
+    """A number of which only the remainder by `period` is known while code is emitted."""
+
+    period: int
+    remainder: int
+
+    def __mod__(self, other: Operand) -> Any:
+        assert isinstance(other, int)
+        assert self.period % other == 0
+        return self.remainder % other
 
 
 # A number that is known while code is emitted, or only when it runs.

@@ -69,6 +69,8 @@ class Context:
     def add(
         self, owner: Operator | Tensor, kernel: Kernel, cycles: float, scratch: int = 0
     ) -> None:
+        if self.graph.has_free_sizes:
+            kernel = kernel.loosened(self.isa)
         template, arguments = separate(kernel, is_free(owner), settled)
         self.steps.append(Step(owner.name, template, arguments, _is_shared(cycles), scratch))
 

@@ -174,12 +174,13 @@ def _plan_direct(context: Context, part: Filter) -> None:
     inputs, outputs = source.channels // groups, layer.output.channels // groups
     steps = math.ceil(kernel[1] // across * inputs * planes / DEPTH)
     runs = direct.Runs(kernel[0], across, steps, part.dilations, part.strides)
+    line = min(planned[1], tiling.FREE_SIDE) if is_free(layer) else planned[1]
     tile = tiling.register_tile(
-        isa, planned[1], outputs, runs.all_steps, planes, epilogue.curve is not None
+        isa, line, outputs, runs.all_steps, planes, epilogue.curve is not None
     )
     border = (kernel[1] - 1) * part.dilations[1]
     on_tiles = matrix.cycles(isa, planned, border, outputs, runs)
-    if source.itemsize == 1 and on_tiles < tile.cycles * planned[0]:
+    if source.itemsize == 1 and on_tiles < tile.cycles * math.prod(planned) / line:
         part = replace(part, source=source, epilogue=epilogue, planned=planned)
         _plan_matrix(context, part, groups, matrix.in_tile_rows(runs), on_tiles)
         return
@@ -200,7 +201,7 @@ def _plan_direct(context: Context, part: Filter) -> None:
         chunk=chunk,
         epilogue=epilogue,
     )
-    context.add(layer, step, tile.cycles * groups * height * width / planned[1])
+    context.add(layer, step, tile.cycles * groups * height * width / line)
 
 
 def _plan_matrix(

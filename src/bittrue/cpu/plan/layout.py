@@ -1,6 +1,7 @@
 """Where each tensor lies: channels innermost, inside a border if a convolution pads it."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ def window_border(layer: Linear, shape: Shape) -> Border:
 
 
 @lifted
+@lru_cache(4096)
 def _reaches(window: Window, tile: Tile | None, sizes: Shape) -> Shape:
     if tile is not None:
         window = tile_window(window, sizes, tile)

@@ -89,10 +89,24 @@ def join_tables(*tables: Array) -> Array:
     return np.frombuffer(b"".join([*parts, bytes(TABLE_OVERREAD)]), np.uint8)
 
 
+class _Rivals:
+    """For each buffer, those that live at the same time."""
+
+    def __init__(self, lives: list[tuple[int, int]]) -> None:
+        self.of: list[list[int]] = [[] for _ in lives]
+        living: list[int] = []
+        for n in sorted(range(len(lives)), key=lives.__getitem__):
+            living = [other for other in living if lives[other][1] >= lives[n][0]]
+            self.of[n] += living
+            for other in living:
+                self.of[other].append(n)
+            living.append(n)
+
+
 def place_buffers(lifetimes: dict[Buffer, tuple[int, int]]) -> int:
     """Give each its start, and return the size of them all."""
     sizes, overreads = tuple(b.size for b in lifetimes), tuple(b.overread for b in lifetimes)
-    *starts, size = _first_fit(tuple(lifetimes.values()), sizes, overreads)
+    *starts, size = _first_fit(_Rivals(list(lifetimes.values())), sizes, overreads)
     for buffer, start in zip(lifetimes, starts, strict=True):
         buffer.start = start
     return size
@@ -100,17 +114,17 @@ def place_buffers(lifetimes: dict[Buffer, tuple[int, int]]) -> int:
 
 @lifted
 def _first_fit(
-    lives: tuple[tuple[int, int], ...], sizes: tuple[int, ...], overreads: tuple[int, ...]
+    rivals: _Rivals, sizes: tuple[int, ...], overreads: tuple[int, ...]
 ) -> tuple[int, ...]:
     """Put the largest first, each in the first gap that is free while it lives."""
-    starts, taken = [0] * len(sizes), list[tuple[int, int, int, int]]()
+    taken = [(0, 0)] * len(sizes)
     for n in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
-        (born, dies), start = lives[n], 0
-        for low, high in sorted([(a, b) for a, b, c, d in taken if c <= dies and born <= d]):
-            if start + sizes[n] <= low:
+        start, size = 0, sizes[n]
+        for low, high in sorted(map(taken.__getitem__, rivals.of[n])):
+            if start + size <= low:
                 break
             start = max(start, high)
-        starts[n] = start
-        taken.append((start, whole_lines(start + sizes[n]), born, dies))
+        taken[n] = start, start + size + -size % LINE
+    starts = [start for start, _ in taken]
     ends = map(sum, zip(starts, sizes, overreads, strict=True))
     return *starts, whole_lines(max(ends, default=0))
