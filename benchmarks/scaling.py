@@ -82,7 +82,7 @@ def deep_network(blocks: int) -> onnx.ModelProto:
 
 def cost(command: Command) -> tuple[float, float]:
     """The CPU seconds and the peak megabytes of a new process."""
-    arguments = [sys.executable, "-m", "bittrue.cli", *command]
+    arguments = [sys.executable, "-m", "bittrue", *command]
     with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     require(status == 0, f"bittrue {command[0]} failed")

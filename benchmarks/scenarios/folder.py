@@ -24,7 +24,7 @@ def measure(workspace: Workspace, options: Namespace) -> Iterator[Row]:
         theirs, _ = workspace.quantized(model, OpenVino("performance"), anew=False)
         for cores in options.threads:
             commands = {
-                OURS: ["bittrue.cli", "run", ours, "--json", "--threads", cores, *isa],
+                OURS: ["bittrue", "run", ours, "--json", "--threads", cores, *isa],
                 "script": [f"{__package__}.classify_with_openvino", theirs, cores],
             }
             for command in commands.values():

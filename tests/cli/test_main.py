@@ -7,9 +7,16 @@ import pytest
 
 
 def imported_by(*arguments):
-    command = [sys.executable, "-X", "importtime", "-m", "bittrue.cli", *map(str, arguments)]
+    command = [sys.executable, "-X", "importtime", "-m", "bittrue", *map(str, arguments)]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     return {line.rpartition("|")[2].strip() for line in log.splitlines()}
+
+
+def test_the_package_runs_as_the_command(cli):
+    for arguments in (["--version"], ["inspect", "missing"]):
+        command = [sys.executable, "-m", "bittrue", *arguments]
+        run, result = subprocess.run(command, capture_output=True, text=True), cli(*arguments)
+        assert (run.returncode, run.stdout, run.stderr) == (result.code, result.out, result.err)
 
 
 def test_help_loads_no_heavy_library():

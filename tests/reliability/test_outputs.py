@@ -103,7 +103,7 @@ def test_saving_does_not_replace_a_pipe(project):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
 def test_a_full_standard_output_is_one_message():
-    command = [sys.executable, "-m", "bittrue.cli", "inspect", "model", "--json"]
+    command = [sys.executable, "-m", "bittrue", "inspect", "model", "--json"]
     with Path("/dev/full").open("w") as full:
         result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (result.returncode, result.stderr) == (2, "error: No space left on device\n")
