@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bittrue.errors import Error
+from bittrue.forking import delaying_forks
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it once, on import
 
@@ -29,9 +30,9 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'bittrue' has no attribute {name!r}")
-    if name not in _HOMES:
-        return import_module(f"bittrue.{name}")
-    return getattr(import_module(f"bittrue.{_HOMES[name]}"), name)
+    with delaying_forks():
+        module = import_module(f"bittrue.{_HOMES.get(name, name)}")
+    return getattr(module, name) if name in _HOMES else module
 
 
 def __dir__() -> list[str]:

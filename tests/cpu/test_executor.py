@@ -8,7 +8,9 @@ import pytest
 from bittrue import Error
 from bittrue.cpu import CpuExecutor, choose_isa
 from bittrue.cpu.kernels.kernel import Buffer
+from bittrue.cpu.plan import context
 from bittrue.cpu.plan.memory import ARENA, place_buffers
+from bittrue.cpu.team import TEAM
 from bittrue.reference import ReferenceExecutor
 from tests.random_graphs import Builder, random_input
 
@@ -41,6 +43,26 @@ def test_a_forked_child_gets_the_same_bytes(graph):
     if (child := os.fork()) == 0:
         os._exit(0 if np.array_equal(executor.run(batch)[0], expected) else 1)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_the_team_is_woken_only_for_work_that_it_can_share(monkeypatch):
+    monkeypatch.setattr(context, "SHARED_CYCLES", 5000)
+    b, wakes = Builder(0), []
+    tiny = b.graph(b.quantize(b.input((1, 1, 1, 2), "float32"), "uint8"))
+    executor = CpuExecutor(tiny, choose_isa(None), 2)
+    monkeypatch.setattr(TEAM, "wake", wakes.append)
+    for samples in (1, 2, 1):
+        batch = [random_input(np.random.default_rng(0), tiny.inputs[0], (samples, 1, 1, 2))]
+        np.testing.assert_array_equal(executor.run(batch), ReferenceExecutor(tiny).run(batch))
+    assert wakes == [2]
+
+
+def test_a_call_like_the_last_reads_its_own_input_and_is_not_planned_again(graph):
+    executor = CpuExecutor(graph, choose_isa(None), 2)
+    executor.run(inputs(graph, 1))
+    executor.program, batch = None, inputs(graph, 1, seed=1)
+    batch[0].flags.writeable = False
+    np.testing.assert_array_equal(executor.run(batch), ReferenceExecutor(graph).run(batch))
 
 
 @pytest.mark.parametrize("fault", [np.nan, np.inf, -np.inf])

@@ -3,6 +3,8 @@
 import gc
 import os
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 
 import bittrue
+from bittrue.graph import Graph
 from tests.onnx_models import random_feeds, small_resnet
 from tests.quantized import quantized
 from tests.reliability.forking import exit_code
@@ -77,6 +80,37 @@ def test_a_child_forked_amid_calls_gets_the_same_bytes(model, calls, expected):
             jobs = [pool.submit(check) for _ in range(10)]
             assert exit_code(check) == 0
             assert not any(job.exception() for job in jobs)
+
+
+def test_a_child_forked_amid_a_load_or_a_new_size_inherits_no_lock(
+    file, calls, expected, monkeypatch
+):
+    lock, entered, bind = threading.RLock(), threading.Event(), Graph.bind
+
+    def bind_in_a_lock(*arguments):
+        with lock:
+            entered.set()
+            time.sleep(0.05)
+            return bind(*arguments)
+
+    def check(model=None, call=0):
+        model = model or bittrue.load(file, threads=2)
+        assert result(model, calls[call]) == expected[call]
+        return model
+
+    monkeypatch.setenv("BITTRUE_CACHE", "off")
+    monkeypatch.setattr(Graph, "bind", bind_in_a_lock)
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(check)
+        entered.wait()
+        assert exit_code(check) == 0
+        model = loading.result()
+        if model.graph.has_free_sizes:
+            entered.clear()
+            sizing = pool.submit(check, model, 1)
+            entered.wait()
+            assert exit_code(check, model, 2) == 0
+            sizing.result()
 
 
 def test_a_forked_child_can_drop_a_model(file, calls, expected):

@@ -1,5 +1,6 @@
 """Running programs: one native call for a batch."""
 
+import ctypes
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -20,11 +21,26 @@ from bittrue.cpu.plan.memory import (
 from bittrue.cpu.program import Program
 from bittrue.cpu.team import TEAM
 from bittrue.errors import Error
+from bittrue.forking import delaying_forks
 from bittrue.graph import Graph, Shape, Tensor
+
+
+def _address(array: Array) -> int:
+    """`array.ctypes.data` takes a microsecond."""
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    except (TypeError, ValueError):  # it is read-only, or empty
+        return array.ctypes.data
 
 
 class _Workspace:
     """The memory that one call writes. It grows to the largest need that it has met."""
+
+    # These follow from the inputs' shapes, so a call like the last need not work them out.
+    program: Program
+    input_types: list[str]
+    outputs: list[tuple[Shape, str]]
+    wants_team: bool
 
     def __init__(self, program: Program, threads: int, allocator: Allocator) -> None:
         self._threads, self._allocator, bases = threads, allocator, FIRST_PORT + len(program.ports)
@@ -36,26 +52,28 @@ class _Workspace:
         self.bases = self.job[Job.BASES :].reshape(bases, 3)
         self.job[[Job.BASE_COUNT, Job.BASE_TABLES]] = bases, self._tables.ctypes.data
         self.bases[FAULTS, 0] = self.faults.ctypes.data
-        self._prepared: tuple[Program, int] | None = None
+        self.input_shapes: list[Shape] | None = None
 
-    def prepare(self, program: Program, arenas: int) -> None:
-        if self._prepared == (program, arenas):
-            return
-        self._prepared, table = None, program.table
+    def prepare(self, program: Program, samples: int, input_shapes: list[Shape]) -> None:
+        table, ports, inputs = program.table, program.ports, len(input_shapes)
+        arenas = self._threads if samples >= self._threads else 1
         scratch = program.scratch_bytes * self._threads
         size = scratch + arenas * program.arena_bytes
         if self._memory.size < size:
             self._memory = self._allocator(size)
         start = self._memory.ctypes.data
-        self.job[[Job.STEPS, Job.STEP_COUNT]] = table.ctypes.data, len(table)
+        self.job[[Job.STEPS, Job.STEP_COUNT, Job.SAMPLES]] = table.ctypes.data, len(table), samples
         self.job[[Job.SCRATCH, Job.SCRATCH_PITCH]] = start, program.scratch_bytes
         self.bases[CONSTANTS, 0] = program.constants.ctypes.data
         self.bases[SHAPED, 0] = program.shaped.ctypes.data
         self.bases[ARENA] = start + scratch, 0, program.arena_bytes
         self.bases[FIRST_PORT:, 1] = [
-            math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in program.ports
+            math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in ports
         ]
-        self._prepared = program, arenas
+        self.program, self.input_shapes = program, input_shapes
+        self.input_types = [dtype for _, dtype in ports[:inputs]]
+        self.outputs = [((samples * shape[0], *shape[1:]), kind) for shape, kind in ports[inputs:]]
+        self.wants_team = self._threads > 1 and (arenas > 1 or bool(program.parallel.any()))
 
 
 class Launcher:
@@ -73,8 +91,9 @@ class Launcher:
         self._idle: list[_Workspace] = []
 
     def run(self, batches: Sequence[Array]) -> list[Array]:
-        workspace, program, arrays = self._start(batches)
+        workspace, arrays = self._start(batches)
         self._call(workspace)
+        program = workspace.program
         if np.count_nonzero(workspace.faults):
             raise Error(f"{program.suspects[workspace.faults.argmax()]!r} holds NaN or infinity")
         self._idle.append(workspace)
@@ -82,11 +101,11 @@ class Launcher:
 
     def time_steps(self, sample: Sequence[Array], repeats: int) -> list[tuple[str, float]]:
         """Each step's owner and median seconds while all run in order, so with real caches."""
-        workspace, program, _arrays = self._start(sample)
-        calls = program.calls
+        workspace, _arrays = self._start(sample)
+        calls, table = workspace.program.calls, workspace.program.table
         times = np.zeros((repeats, len(calls) + 1))  # the last call is empty: a call's own cost
         for repeat, index in np.ndindex(times.shape):
-            workspace.job[Job.STEPS] = program.table[index:].ctypes.data
+            workspace.job[Job.STEPS] = table[index:].ctypes.data
             workspace.job[Job.STEP_COUNT] = index < len(calls)
             start = time.perf_counter()
             self._call(workspace)
@@ -94,25 +113,29 @@ class Launcher:
         *medians, overhead = np.median(times, axis=0)
         return [(c.layer, max(float(m - overhead), 0)) for c, m in zip(calls, medians, strict=True)]
 
-    def _start(self, batches: Sequence[Array]) -> tuple[_Workspace, Program, list[Array]]:
+    def _start(self, batches: Sequence[Array]) -> tuple[_Workspace, list[Array]]:
         """A workspace that is ready for these inputs, and the arrays that it points to."""
-        samples, shapes = self._entrance.sample_shapes(batches)
-        program = self.program(shapes)
-        arrays = [
-            np.ascontiguousarray(batch, dtype)
-            for batch, (_, dtype) in zip(batches, program.ports, strict=False)
-        ]
-        for (first, *rest), dtype in program.ports[len(arrays) :]:
-            arrays.append(self.new_output((samples * first, *rest), dtype))
         try:
             workspace = self._idle.pop()
         except IndexError:
-            workspace = _Workspace(program, self._threads, self._allocator)
-        workspace.prepare(program, self._threads if samples >= self._threads else 1)
+            workspace = None
+        if workspace is None or workspace.input_shapes != [batch.shape for batch in batches]:
+            workspace = self._prepared(workspace, batches)
+        arrays = list(map(np.ascontiguousarray, batches, workspace.input_types))
+        for shape, dtype in workspace.outputs:
+            arrays.append(self.new_output(shape, dtype))
         for base, array in enumerate(arrays, FIRST_PORT):
-            workspace.bases[base, 0] = array.ctypes.data
-        workspace.job[Job.SAMPLES] = samples
-        return workspace, program, arrays
+            workspace.bases[base, 0] = _address(array)
+        return workspace, arrays
+
+    @delaying_forks()
+    def _prepared(self, workspace: _Workspace | None, batches: Sequence[Array]) -> _Workspace:
+        """For a new size, this plans and compiles."""
+        samples, shapes = self._entrance.sample_shapes(batches)
+        program = self.program(shapes)
+        workspace = workspace or _Workspace(program, self._threads, self._allocator)
+        workspace.prepare(program, samples, [batch.shape for batch in batches])
+        return workspace
 
     def new_output(self, shape: Shape, dtype: str) -> Array:
         return np.empty(shape, dtype)
@@ -120,7 +143,7 @@ class Launcher:
     def _call(self, workspace: _Workspace) -> None:
         """With the team if it is free; a call that finds it busy runs alone."""
         job, lock = workspace.job, TEAM.lock
-        if self._threads == 1 or not lock.acquire(blocking=False):
+        if not workspace.wants_team or not lock.acquire(blocking=False):
             job[Job.THREADS] = 1
             self._native.run(workspace.address)
             return

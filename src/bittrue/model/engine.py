@@ -10,6 +10,7 @@ import numpy as np
 from bittrue.arith.lanes import Array
 from bittrue.cpu import MOST_THREADS, CpuExecutor, choose_isa, usable_cpus
 from bittrue.errors import require, require_choice
+from bittrue.forking import delaying_forks
 from bittrue.graph import FloatSegment, Graph
 from bittrue.model.selfcheck import checked_isa, require_sound_gpu
 from bittrue.reference import ReferenceExecutor
@@ -26,6 +27,7 @@ class Engine:
     asked_threads: int | None = None
 
     @classmethod
+    @delaying_forks()
     def choose(
         cls, backend: str = "cpu", isa: str | None = None, threads: int | None = None
     ) -> "Engine":
@@ -45,11 +47,12 @@ class Engine:
             return run_segments(graph, self.load_segment)
         return self.load_segment(graph)
 
+    @delaying_forks()
     def load_segment(self, part: Graph | FloatSegment) -> Runner:
         if isinstance(part, FloatSegment):
             return self._load_float(part)
         if self.backend == "reference":
-            return ReferenceExecutor(part).run
+            return delaying_forks()(ReferenceExecutor(part).run)
         if self.backend == "cuda":
             from bittrue.gpu import GpuExecutor, require_device
 
@@ -63,6 +66,7 @@ class Engine:
         session = float_session(segment.onnx.tobytes(), self.threads, spin=False)
         names = [tensor.name for tensor in segment.inputs]
 
+        @delaying_forks()
         def run(inputs: Sequence[Array]) -> list[Array]:
             for name, values in zip(names, inputs, strict=True):
                 require(not np.isnan(values).any(), f"{name!r} holds NaN")

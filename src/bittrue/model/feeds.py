@@ -25,7 +25,10 @@ def checked_feeds(feeds: Mapping[str, ArrayLike], shapes: Shapes, gpu: bool = Fa
 
 
 def _checked(name: str, given: Any, shape: Sequence[int | None], gpu: bool = False) -> Any:
-    if type(given) is not np.ndarray and _is_on_gpu(given):
+    if type(given) is np.ndarray:
+        if given.shape == shape and given.dtype == np.float32:  # one sample, where time is short
+            return given
+    elif _is_on_gpu(given):
         require(gpu, f"input {name!r} is on a GPU; load the model with the cuda back end")
         _require_shape(name, tuple(given.shape), shape)
         return given

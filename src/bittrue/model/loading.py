@@ -6,6 +6,7 @@ import msgspec
 
 from bittrue.errors import Error
 from bittrue.files import PathLike
+from bittrue.forking import delaying_forks
 from bittrue.graph import Graph, storage
 from bittrue.model.about import About
 from bittrue.model.engine import Engine
@@ -14,6 +15,7 @@ from bittrue.model.prepared import Fields, Prepared, find_prepared, may_prepare,
 from bittrue.model.twin import Twin
 
 
+@delaying_forks()
 def load(
     path: PathLike, backend: str = "cpu", isa: str | None = None, threads: int | None = None
 ) -> Model:

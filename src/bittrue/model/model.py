@@ -4,7 +4,6 @@ import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +16,7 @@ from bittrue.arith.exponent import below_greatest
 from bittrue.arith.lanes import Array
 from bittrue.errors import require
 from bittrue.files import PathLike
+from bittrue.forking import delaying_forks, lazy
 from bittrue.graph import Graph, storage
 from bittrue.graph.tensor import holds_class_scores
 from bittrue.images import ImageLike
@@ -34,6 +34,7 @@ Feeds = Mapping[str, ArrayLike]
 class Model:
     """Made by `bittrue.quantize` and `bittrue.load`. Several threads may call it at once."""
 
+    @delaying_forks()
     def __init__(self, source: Graph | Prepared, about: About, engine: Engine) -> None:
         self._source, self.about, self.engine = source, about, engine
         self.backend, self.isa, self.threads = engine.backend, engine.isa, engine.threads
@@ -47,7 +48,7 @@ class Model:
         self._positions = {name: index for index, (name, _) in enumerate(outline.outputs)}
         self._run = engine.load(source) if isinstance(source, Graph) else source.run
 
-    @cached_property
+    @lazy
     def graph(self) -> Graph:
         """A model that runs from the cache reads it only now."""
         return self._source if isinstance(self._source, Graph) else self._source.twin.graph()
@@ -69,6 +70,7 @@ class Model:
             [outputs[self._positions[name]] for name in output_names] if output_names else outputs
         )
 
+    @delaying_forks()
     def prepare(self, image: ImageLike) -> dict[str, Array]:
         """The feeds for one image, by the stored preprocessing."""
         return image_feeds(image, self.preprocess, self._shapes)
@@ -101,6 +103,7 @@ class Model:
         require(not single, "classify takes a list of images; put this one in brackets")
         return [self.rank(self.prepare(image), top)[0] for image in images]
 
+    @delaying_forks()
     def trace(
         self,
         feeds: Feeds,
@@ -123,6 +126,7 @@ class Model:
         """The batches that the graph takes."""
         return checked_feeds(feeds, self._shapes, self.backend == "cuda")
 
+    @delaying_forks()
     def time_layers(self, feeds: Feeds, repeats: int = 30) -> dict[str, float]:
         """Each layer's median seconds in generated code, on the first sample."""
         return timing.time_layers(self.graph, self.checked(feeds), self.engine, repeats)
@@ -136,18 +140,19 @@ class Model:
     def get_modelmeta(self) -> Metadata:
         return copy.deepcopy(self.about.metadata)
 
+    @delaying_forks()
     def save(self, path: PathLike) -> None:
         about = replace(self.about, summary=replace(self.summary, seconds=0.0))
         storage.save(path, self.graph, msgspec.to_builtins(about))
 
-    @cached_property
+    @lazy
     def softmax_graph(self) -> Graph | None:
         """What `classify` runs after the model, unless that ends in a softmax of its own."""
         if not self.is_classifier or self.outline.ends_in_softmax:
             return None
         return ranking.softmax_graph(self.outline.outputs[0][1][1] or 0, self.about.softmax)
 
-    @cached_property
+    @lazy
     def _softmax(self) -> Runner | None:
         return None if self.softmax_graph is None else self.engine.load(self.softmax_graph)
 
