@@ -28,6 +28,7 @@ demo: $(DEMO)/resnet18.onnx $(DEMO)/classes.json
 benchmark: $(if $(IMAGES),$(VENV)/benchmarks.installed)
 	$(if $(IMAGES),,$(error set IMAGES to a folder with calibration/, validation/ and validation.csv))
 	$(BIN)/python -m pip uninstall --quiet --yes openvino-telemetry
+	-$(MAKE) VENV=$(VENV)-litert $(VENV)-litert/litert.installed
 	$(BIN)/python -m benchmarks --images "$(IMAGES)" $(OPTIONS)
 
 # make gpu IMAGES=FOLDER

@@ -1,4 +1,4 @@
-"""Speed and accuracy of bittrue beside OpenVINO and ONNX Runtime: `python -m benchmarks`."""
+"""Speed and accuracy of bittrue beside other engines: `python -m benchmarks`."""
 
 import os
 

@@ -15,7 +15,7 @@ from bittrue.errors import Error
 from bittrue.files import replacing
 from bittrue.report.terminal import stdout
 
-PACKAGES = ("bittrue", "ncnn", "nncf", "onnxruntime", "openvino")
+PACKAGES = ("ai-edge-litert", "bittrue", "ncnn", "nncf", "onnxruntime", "openvino")
 
 
 def count(text: str) -> int:

@@ -1,5 +1,6 @@
 """One model through every engine: accuracy, speed and the cost of quantizing."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from benchmarks.timing import median_ms, speedup
 from benchmarks.workspace import Cost, Workspace, isolated
 from bittrue.arith.quality import Sqnr
 from bittrue.cpu import usable_cpus
+from bittrue.errors import require
 from bittrue.report.tally import Tally
 
 
@@ -46,6 +48,7 @@ class Comparison:
     scores: dict[str, Score]
     speedups: dict[int, float]
     algorithms: dict[str, int]
+    missing: dict[str, str]  # why, for each peer that failed
 
 
 def compare(model: str, workspace: Workspace, settings: Settings) -> Comparison:
@@ -55,15 +58,24 @@ def compare(model: str, workspace: Workspace, settings: Settings) -> Comparison:
     exact = workspace.logits(OnnxRuntime(), source, most_threads)
     scores = {FLOAT: _score(exact, exact, None, workspace)}
     files: dict[str, tuple[Engine, Path]] = {}
+    missing = {}
     if settings.isa is None:
         files[FLOAT] = (OnnxRuntime(), source)
     for engine in contenders(settings.isa):
         is_ours = engine.name == OURS
-        path, cost = workspace.quantized(model, engine, anew=is_ours and not settings.reuse)
-        logits = workspace.logits(engine, path, most_threads, anew=is_ours)
+        try:
+            path, cost = workspace.quantized(model, engine, anew=is_ours and not settings.reuse)
+            logits = workspace.logits(engine, path, most_threads, anew=is_ours)
+        except Exception as error:  # each engine has its own kinds
+            if is_ours:
+                raise
+            print(f"{engine.name} is left out of {model}: {error}", file=sys.stderr)
+            missing[engine.name] = str(error)
+            continue
         scores[engine.name] = _score(logits, exact, cost, workspace)
         files[engine.name] = (engine, path)
 
+    require(len(files) > 1, f"no peer can run {model}")
     speedups = {}
     x = np.concatenate(list(map(tensor, islice(cycle(workspace.validation), settings.batch))))
     for threads in settings.threads:
@@ -72,7 +84,7 @@ def compare(model: str, workspace: Workspace, settings: Settings) -> Comparison:
             scores[name].median_ms[threads] = median
         speedups[threads] = speedup(medians)
     isa, algorithms = isolated(_choices, files[OURS][1], settings.isa)
-    return Comparison(isa, scores, speedups, dict(Counter(algorithms)))
+    return Comparison(isa, scores, speedups, dict(Counter(algorithms)), missing)
 
 
 def _score(logits: Tensor, exact: Tensor, cost: Cost | None, workspace: Workspace) -> Score:

@@ -3,6 +3,8 @@
 import os
 import shutil
 import subprocess
+import sys
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,14 +13,14 @@ from importlib.metadata import distribution
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 import bittrue
 from benchmarks.photos import Calibration, Tensor, tensor
 from benchmarks.reshaping import reshaped
-from benchmarks.suite import INPUT
+from benchmarks.suite import INPUT, SUITE
 from bittrue.errors import require
 
 Call = Callable[[Tensor], Tensor]
@@ -28,6 +30,9 @@ OURS, FLOAT = "bittrue", "onnxruntime-float"
 
 # What holds OpenVINO to each of our instruction sets, as ONEDNN_MAX_CPU_ISA.
 OPENVINO_CAPS = {"avx2": "AVX2", "avx512vnni": "AVX512_CORE_VNNI"}
+
+# The environment that `make benchmark` builds for LiteRT's converter, beside this one.
+LITERT_PYTHON = Path(f"{sys.prefix}-litert/bin/python")
 
 
 class Engine(Protocol):
@@ -215,6 +220,51 @@ class Ncnn:
         return [_side_by_side(self.load(path, threads), 1)]
 
 
+@dataclass(frozen=True)
+class LiteRt:
+    """On XNNPACK. Its converter reads PyTorch and not ONNX, so it has only the suite's models."""
+
+    name = "litert-int8"
+    suffix = ".tflite"
+    libraries = ()
+
+    def quantize(self, source: Path, calibration: Calibration, path: Path) -> None:
+        require(source.stem in SUITE, "it converts only the suite's models")
+        script = Path(__file__).with_name("litert_converter.py")
+        with TemporaryDirectory() as folder:
+            samples = Path(folder) / "samples.npy"
+            np.save(samples, list(calibration.tensors()))
+            command = [LITERT_PYTHON, "-I", script, SUITE[source.stem], samples, path]
+            run = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+        require(run.returncode == 0, run.stderr.strip().rpartition("\n")[2] or "its converter died")
+
+    def load(self, path: Path, threads: int) -> Call:
+        from ai_edge_litert.interpreter import Interpreter
+
+        interpreter = Interpreter(str(path), num_threads=threads)
+        interpreter.allocate_tensors()
+        (given,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
+
+        def call(x: Tensor) -> Tensor:
+            interpreter.set_tensor(given["index"], x)
+            interpreter.invoke()
+            logits: Tensor = interpreter.get_tensor(result["index"])
+            return logits
+
+        return call
+
+    def load_for_batches(self, path: Path, threads: int, batch: int) -> list[BatchCall]:
+        """A sample for each thread, and all threads on each sample."""
+        local = threading.local()  # an interpreter serves one thread
+
+        def call(x: Tensor) -> Tensor:
+            if not hasattr(local, "call"):
+                local.call = self.load(path, 1)
+            return cast(Call, local.call)(x)
+
+        return [_side_by_side(call, threads), _side_by_side(self.load(path, threads), 1)]
+
+
 def _side_by_side(call: Call, threads: int) -> BatchCall:
     pool = ThreadPoolExecutor(threads)
     return lambda x: list(pool.map(call, x[:, None]))
@@ -227,4 +277,6 @@ def contenders(isa: str | None) -> list[Engine]:
         engines.append(OnnxRuntime())
         if find_spec("ncnn") and find_spec("pnnx"):
             engines.append(Ncnn())
+        if find_spec("ai_edge_litert") and LITERT_PYTHON.exists():
+            engines.append(LiteRt())
     return engines

@@ -17,6 +17,7 @@ def model_table(model: str, comparison: Comparison) -> Table:
         *("Top-1", "Agree", "dB", "Quant. s", "MB"),
     ]
     rows = [(name, *_figures(score, threads)) for name, score in comparison.scores.items()]
+    rows += [(name, "failed") for name in comparison.missing]
     return table(headers, rows, f"{model} on {comparison.isa}")
 
 

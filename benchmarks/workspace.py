@@ -101,7 +101,8 @@ def _quantize(engine: Engine, source: Path, calibration: Calibration, path: Path
         importlib.import_module(library)
     start = time.perf_counter()
     engine.quantize(source, calibration, path)
-    return Cost(time.perf_counter() - start, peak_bytes())
+    seconds = time.perf_counter() - start
+    return Cost(seconds, max(peak_bytes(), peak_bytes(resource.RUSAGE_CHILDREN)))
 
 
 def peak_bytes(whose: int = resource.RUSAGE_SELF) -> int:
