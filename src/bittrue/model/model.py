@@ -150,7 +150,7 @@ class Model:
         """What `classify` runs after the model, unless that ends in a softmax of its own."""
         if not self.is_classifier or self.outline.ends_in_softmax:
             return None
-        return ranking.softmax_graph(self.outline.outputs[0][1][1] or 0, self.about.softmax)
+        return ranking.softmax_graph(self.outline.class_count, self.about.softmax)
 
     @lazy
     def _softmax(self) -> Runner | None:

@@ -14,6 +14,12 @@ class Outline:
     integer_only: bool
     ends_in_softmax: bool
 
+    @property
+    def class_count(self) -> int:
+        """Of a classifier."""
+        _, shape = self.outputs[0]
+        return shape[1] or 0
+
     @classmethod
     def of(cls, graph: Graph) -> "Outline":
         inputs, outputs = ([(t.name, t.shape) for t in ts] for ts in (graph.inputs, graph.outputs))

@@ -107,7 +107,7 @@ def _truth(
             "compare it with its float model (--against)",
         )
         return {}
-    count = model.outline.outputs[0][1][1] or 0
+    count = model.outline.class_count
     if labels is not None:
         return labels_from_file(labels, folder, images, count, model.classes)
     try:
