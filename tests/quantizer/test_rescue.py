@@ -12,12 +12,12 @@ def search(harms, ceiling=math.inf):
     """Harms add up, as far as the ceiling."""
     tried = set()
 
-    def measure(wide):
+    def start(wide):
         tried.add(wide)
         noise = 0.001 + sum(harms.get(name, 5e-5) for name in NAMES if name not in wide)
-        return Score({"y": -10 * math.log10(min(noise, ceiling))}, None)
+        return lambda: Score({"y": -10 * math.log10(min(noise, ceiling))}, None)
 
-    return widen(NAMES, measure), len(tried)
+    return widen(NAMES, start), len(tried)
 
 
 def test_the_most_harmful_are_widened_until_the_result_is_fair():

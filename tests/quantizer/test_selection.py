@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import pytest
 
@@ -10,6 +11,10 @@ from tests.quantized import quantized
 LADDERS = {layer: {"F4i": 1.0, "F2": 2.0, "direct": 4.0} for layer in "abc"}
 
 
+def deferred(measure):
+    return lambda *choice: partial(measure, *map(dict, choice))
+
+
 def chosen(direct, plain, added, samples=16):
     """The guard's choice where noises add exactly. `direct` and `plain` are in decibels."""
 
@@ -17,7 +22,7 @@ def chosen(direct, plain, added, samples=16):
         noise = 10 ** (-direct / 10) + sum(added.get(pair, 0) for pair in choice.items())
         return Score({"y": -10 * math.log10(noise)}, None)
 
-    choice = guard(LADDERS, measure, lambda: Score({"y": plain}, None), samples)
+    choice = guard(LADDERS, deferred(measure), deferred(lambda: Score({"y": plain}, None)), samples)
     return [choice.get(layer, "direct") for layer in "abc"]
 
 
@@ -42,7 +47,8 @@ def test_noises_that_more_than_add_up_do_not_cost_every_layer():
         return Score({"y": [45, 40, 35, 20][used]}, None)
 
     ladders = {layer: {"F2": 1.0, "direct": 2.0} for layer in "abc"}
-    assert "F2" in guard(ladders, measure, lambda: Score({"y": 40}, None), 16).values()
+    plain = deferred(lambda: Score({"y": 40}, None))
+    assert "F2" in guard(ladders, deferred(measure), plain, 16).values()
 
 
 def test_few_samples_must_show_more_to_spare():

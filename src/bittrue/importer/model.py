@@ -84,13 +84,19 @@ class FloatModel:
             decided=frozenset(name_of(value) for node in decisions for value in node.outputs),
         )
 
-    def runner(self, tensors: Sequence[str]) -> Callable[[Mapping[str, NDArray[Any]]], Arrays]:
-        """A function from one sample's inputs to these tensors of the graph, in float."""
+    def runner(
+        self, tensors: Sequence[str], threads: int | None = None
+    ) -> Callable[[Mapping[str, NDArray[Any]]], Arrays]:
+        """A function from one sample's inputs to these tensors of the graph, in float.
+
+        Several threads may call it at once. Each call uses `threads`, or the model's number.
+        """
+        threads = threads or self._threads
         sources = (source for name in tensors for source in self._sources(name))
         values = [self._values[name] for name in dict.fromkeys(sources)]
         producers = {value: node for value in values if (node := value.producer()) is not None}
         nodes = with_ancestors(self._model.graph, producers.values())
-        evaluate = evaluator(self._model, nodes, list(producers), self._threads) if nodes else None
+        evaluate = evaluator(self._model, nodes, list(producers), threads) if nodes else None
 
         def run(sample: Mapping[str, NDArray[Any]]) -> Arrays:
             found = {**sample, **(evaluate(sample) if evaluate else {})}

@@ -14,17 +14,20 @@ from threadpoolctl import threadpool_limits
 
 from bittrue.arith import SoftmaxCircuit, Tile
 from bittrue.arith.exponent import Method
-from bittrue.cpu import ISAS, choose_isa, convolution_cycles
+from bittrue.cpu import ISAS, CpuExecutor, choose_isa, convolution_cycles
 from bittrue.cpu.export import TARGETS
+from bittrue.cpu.launcher import Launcher
 from bittrue.errors import Error, require, require_choice
 from bittrue.files import PathLike
+from bittrue.graph import FloatSegment, Graph
 from bittrue.images import Preprocess, as_preprocess, read_class_names
 from bittrue.importer import nodes
 from bittrue.importer.model import FloatModel
 from bittrue.model.about import About, Metadata, Port
-from bittrue.model.engine import Engine
+from bittrue.model.engine import Engine, Runner, run_segments
 from bittrue.model.model import Model, require_class_names
 from bittrue.model.samples import Samples
+from bittrue.quantizer.crew import Crew
 from bittrue.quantizer.options import Options
 from bittrue.quantizer.pipeline import Workshop, quantize_graph
 
@@ -109,9 +112,9 @@ def quantize(
             progress(stage, done, samples.total if samples and stage == "calibrating" else None)
 
     pixels = None if preprocess is None else (preprocess.channel_mean, preprocess.channel_std)
-    shop = Workshop(target, engine.threads, cycles, engine.load, report)
     # BLAS's own threads spin against every other, and their number would change the sums' order.
-    with threadpool_limits(1, "blas"):
+    with threadpool_limits(1, "blas"), Crew(engine.threads) as crew:
+        shop = Workshop(target, crew, cycles, partial(_load_for_trial, engine), report)
         graph, summary = quantize_graph(float_model, samples, pixels, options, shop)
     if summary.ruin and options.is_lossy:
         warnings.warn(f"with the options that were given, {summary.ruin}", RuntimeWarning, 2)
@@ -132,6 +135,18 @@ def quantize(
         summary=replace(summary, seconds=time.perf_counter() - start),
     )
     return Model(graph, about, engine)
+
+
+def _load_for_trial(engine: Engine, graph: Graph) -> Runner:
+    """The finished model's own kernels, so they compile once, but each call on one thread."""
+
+    def load(part: Graph | FloatSegment) -> Runner:
+        if isinstance(part, FloatSegment):
+            return replace(engine, threads=1).load_segment(part)
+        executor = CpuExecutor(part, choose_isa(engine.isa), engine.threads)
+        return Launcher(part.inputs, executor.program, 1).run
+
+    return run_segments(graph, load) if graph.float_segments else load(graph)
 
 
 def _gpu_cycles(sizes: object, inputs: int, outputs: int, tile: Tile | None) -> float:

@@ -17,6 +17,7 @@ from bittrue.importer.nodes import FloatGraph, Node
 from bittrue.quantizer import scales
 from bittrue.quantizer.calibration import Calibration
 from bittrue.quantizer.channels import source_channels
+from bittrue.quantizer.crew import Crew, Job
 from bittrue.quantizer.curves import Fit, fit_table
 from bittrue.quantizer.elementwise import weighted_sum
 from bittrue.quantizer.gates import GateFit, fit_gate
@@ -35,6 +36,7 @@ class Recipe:
     seen: Calibration
     options: Options
     pixels: tuple[Array, Array] | None  # the mean and deviation of an input that is an image
+    crew: Crew
     plain: bool = False  # one scale for each activation, as other tools have by default
     made: dict[Hashable, Any] = field(default_factory=dict, init=False)  # so trials share layers
 
@@ -49,6 +51,7 @@ class Builder:
         self.readers = readers_of(self.source)
         self.producers = {name: node for node in self.source.nodes for name in node.outputs}
         self.operators: dict[Operator, None] = {}
+        self.pending: list[Job[Any]] = []  # layers that it went on without
         self.ports = {port.name for port in self.source.inputs + self.source.outputs}
         for node in self.source.nodes:
             if isinstance(node, nodes.Foreign):
@@ -74,12 +77,12 @@ class Builder:
         kind: type[Operator],
         inputs: tuple[Tensor, ...],
         output: Tensor,
-        **fields: Any,
+        fields: Callable[[], dict[str, Any]],
     ) -> None:
-        """Add the operator that stands for a node."""
+        """Add the operator that stands for a node. Only a new one needs its fields worked out."""
         self.values[node.outputs[0]] = self.emit(
             (node, inputs, output),
-            lambda: kind(name=node.name, inputs=inputs, outputs=(output,), **fields),
+            lambda: kind(name=node.name, inputs=inputs, outputs=(output,), **fields()),
         )
 
     def float_tensor(self, name: str) -> Tensor:
@@ -139,12 +142,14 @@ class Builder:
     def gate(self, node: nodes.Function) -> GateFit | None:
         (source,), (name,) = node.inputs, node.outputs
         codes, seen = self.calibrated(name), self.recipe.seen.range_of(source)
-        has_own_scales = self.given(name) is None and bool(np.ptp(codes.scale))
         if not self.recipe.seen.fitted or (seen.axis, node.axis) != (codes.axis, None):
             return None
-        return self.once(
-            ("gate", node, codes), lambda: fit_gate(node.evaluate, seen, codes, has_own_scales)
-        )
+
+        def make() -> GateFit | None:
+            has_own_scales = self.given(name) is None and bool(np.ptp(codes.scale))
+            return fit_gate(node.evaluate, seen, codes, has_own_scales)
+
+        return self.once(("gate", node, codes), make)
 
     def saturating_bits(self, name: str, codes: Quantization) -> int:
         """The width past which all of a tensor's codes mean the same to its readers."""

@@ -1,25 +1,35 @@
 """One pass over the samples: most are fitted, and a few are held out to judge the result."""
 
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from bittrue.arith import TILES
 from bittrue.arith.lanes import Array
 from bittrue.errors import require
+from bittrue.graph.tensor import without
 from bittrue.importer.model import FloatModel
 from bittrue.importer.nodes import Constant, Conv, FloatGraph, Select
 from bittrue.quantizer.bounding import find_bounds
 from bittrue.quantizer.channels import required_axis
+from bittrue.quantizer.crew import Crew
 from bittrue.quantizer.needs import Need
-from bittrue.quantizer.statistics import Range, TileStatistics, WindowStatistics, is_endless
+from bittrue.quantizer.statistics import (
+    Moments,
+    Range,
+    TileStatistics,
+    WindowStatistics,
+    is_endless,
+)
 
 Sample = Mapping[str, Array]
 
 HOLD_OUT_EVERY = 6
 MOST_HELD_OUT = 16
+SAMPLES_AHEAD = 2  # in the float model, while an earlier one is fitted; each holds all its tensors
+RANGES_A_JOB = 16
 NOISE_TRIALS = 4
 NOISE_SIDE = 128
 
@@ -47,7 +57,7 @@ def calibrate(
     histograms: bool,
     samples: Iterable[Sample],
     advance: Callable[[int], None],
-    threads: int,
+    crew: Crew,
 ) -> Calibration:
     """`candidates` names the Winograd tiles that each layer may get."""
     graph, judged = model.graph, model.graph.judged
@@ -77,32 +87,30 @@ def calibrate(
                 layer.window, channels, TILES[name], histograms
             )
 
-    run, rng = model.runner(watched), np.random.default_rng(0)
+    # The callers work too, so with one thread fewer the passes in flight fill every core.
+    run, rng = model.runner(watched, max(crew.threads - 1, 1)), np.random.default_rng(0)
     fitted_trials: list[tuple[Sample, Sample]] = []
-    with ThreadPoolExecutor(threads) as pool:
-        for index, sample in enumerate(samples):
-            if index == 0:
-                model.check_batch(sample)
-            tensors = run(sample)
-            trial = sample, {name: tensors[name] for name in judged}
-            turn, phase = divmod(index, HOLD_OUT_EVERY)
-            offered = phase == HOLD_OUT_EVERY // 2
-            if offered and turn < MOST_HELD_OUT:
-                found.held_out += 1
-                found.trials.append(trial)
-            else:
-                # Samples are often sorted by class, so late ones get an equal chance to judge.
-                if offered and (place := rng.integers(turn + 1)) < MOST_HELD_OUT:
-                    tensors, found.trials[place] = run(found.trials[place][0]), trial
-                found.fitted += 1
-                fitted_trials += [trial] if index < HOLD_OUT_EVERY else []
-                jobs = [pool.submit(_fit_layer, found, tensors, layer) for layer in layers]
-                for name, extremes in found.ranges.items():
-                    extremes.add(tensors[name])
-                for job in jobs:
-                    job.result()
-            advance(index + 1)
+    passes = crew.stream(lambda s: (s, run(s)), _checked(model, samples), SAMPLES_AHEAD)
+    for index, (sample, tensors) in enumerate(passes):
+        # Copies, since any one of ONNX Runtime's arrays keeps all of its arena alive.
+        trial = sample, {name: tensors[name].copy() for name in judged}
+        turn, phase = divmod(index, HOLD_OUT_EVERY)
+        offered = phase == HOLD_OUT_EVERY // 2
+        if offered and turn < MOST_HELD_OUT:
+            found.held_out += 1
+            found.trials.append(trial)
+        else:
+            # Samples are often sorted by class, so late ones get an equal chance to judge.
+            if offered and (place := rng.integers(turn + 1)) < MOST_HELD_OUT:
+                tensors |= run(found.trials[place][0])
+                found.trials[place] = trial
+            fitted_trials += [trial] if index < HOLD_OUT_EVERY else []
+            _fit(found, tensors, crew)
+        tensors.clear()  # before the next pass begins
+        advance(index + 1)
     require(found.fitted, "the calibration data holds no sample")
+    moments = [each.moments for each in found.windows.values()]
+    crew.map(Moments.settle, moments + [each.moments for each in found.tiles.values()])
     found.trials = found.trials or fitted_trials
     found.ranges |= {
         name: found.ranges[source] for name, source in masked.items() if source in found.ranges
@@ -139,11 +147,39 @@ def _first_bound(graph: FloatGraph, found: Calibration, name: str) -> tuple[floa
     return found.range_of(name).ends
 
 
+def _checked(model: FloatModel, samples: Iterable[Sample]) -> Iterator[Sample]:
+    for index, sample in enumerate(samples):
+        if index == 0:
+            model.check_batch(sample)
+        yield sample
+
+
+def _fit(found: Calibration, tensors: Sample, crew: Crew) -> None:
+    """Each statistic takes the samples in their order, so its sums never depend on threads."""
+    ranges = list(found.ranges.values())
+    jobs = [
+        crew.start(partial(_fit_ranges, ranges[first : first + RANGES_A_JOB], tensors))
+        for first in range(0, len(ranges), RANGES_A_JOB)
+    ]
+    jobs += [crew.start(partial(_fit_layer, found, tensors, layer)) for layer in found.windows]
+    for job in jobs:
+        crew.result(job)
+    found.fitted += 1
+
+
+def _fit_ranges(ranges: list[Range], tensors: Sample) -> None:
+    for extremes in ranges:
+        extremes.add(tensors[extremes.name])
+
+
 def _fit_layer(found: Calibration, tensors: Mapping[str, Array], layer: Conv) -> None:
     values = tensors[layer.inputs[0]]
-    pixels = np.moveaxis(values, required_axis(layer, values.ndim) or 0, -1)
+    axis = required_axis(layer, values.ndim) or 0
+    pixels = values.transpose(*without(range(values.ndim), axis), axis)
     pixels = pixels.reshape(-1, *pixels.shape[-2:])
+    tiles = [found.tiles[layer, name] for name in TILES if (layer, name) in found.tiles]
+    if tiles:  # they read most of the map, so it is transposed once for all
+        pixels = np.ascontiguousarray(pixels)
     found.windows[layer].add(pixels)
-    for name in TILES:
-        if (layer, name) in found.tiles:
-            found.tiles[layer, name].add(pixels)
+    for statistics in tiles:
+        statistics.add(pixels)

@@ -16,7 +16,14 @@ CHUNK = 1 << 21  # values at a time, to bound memory
 
 
 def round_nearest(steps: Array, least: int = -LARGEST_WEIGHT) -> Array:
-    return np.asarray(np.rint(steps).clip(least, LARGEST_WEIGHT), np.int8)
+    return _round_in_place(steps.copy("K"), least).astype(np.int8)
+
+
+def _round_in_place(steps: Array, least: int = -LARGEST_WEIGHT) -> Array:
+    np.rint(steps, out=steps)
+    np.maximum(steps, least, out=steps)
+    np.minimum(steps, LARGEST_WEIGHT, out=steps)
+    return steps
 
 
 def round_with_feedback(steps: Array, moments: Array, operand_steps: Array, rows: int) -> Array:
@@ -42,7 +49,8 @@ def _error_shares(moments: Array, rows: int) -> tuple[Array, Array]:
     rising = np.argsort(energy, kind="stable")
     damping = energy.mean(1, keepdims=True) * (DAMPING + SHRINKAGE * width / rows) + 1e-6
     moments[:, range(width), range(width)] += damping
-    lower = np.linalg.cholesky(np.stack([m[o][:, o] for m, o in zip(moments, rising, strict=True)]))
+    group = np.arange(groups)[:, None]
+    lower = np.linalg.cholesky(moments.swapaxes(1, 2)[group, rising].swapaxes(1, 2)[group, rising])
     lower /= np.diagonal(lower, axis1=1, axis2=2).reshape(groups, 1, width).copy()
     return rising[:, ::-1], np.ascontiguousarray(lower[:, ::-1, ::-1].swapaxes(1, 2), np.float32)
 
@@ -54,7 +62,8 @@ def _round_in_order(wanted: Array, shares: Array) -> Array:
         panel = slice(first, first + PANEL)
         targets = wanted[:, panel] + shares[:, panel, :first] @ errors[:, :first]
         for index in range(first, first + targets.shape[1]):
-            inherited = shares[:, index, None, first:index] @ errors[:, first:index]
-            codes[:, index] = round_nearest(targets[:, index - first] + inherited[:, 0])
-            errors[:, index] = wanted[:, index] - codes[:, index]
+            target = targets[:, index - first]  # in place, since calls cost more than arithmetic
+            target += (shares[:, index, None, first:index] @ errors[:, first:index])[:, 0]
+            np.subtract(wanted[:, index], _round_in_place(target), out=errors[:, index])
+        codes[:, panel] = targets
     return codes

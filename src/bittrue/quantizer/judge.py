@@ -6,14 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bittrue.arith.lanes import Array
 from bittrue.arith.quality import Sqnr
 from bittrue.graph.tensor import holds_class_scores
 from bittrue.importer import nodes
 from bittrue.importer.nodes import FloatGraph
 from bittrue.quantizer.calibration import Sample
-
-Runner = Callable[[Sequence[Array]], list[Array]]
+from bittrue.quantizer.stages import Values
 
 FLAT = 1e-4  # scores that differ by less than this share of their size rank nothing
 
@@ -32,11 +30,13 @@ class Score:
         return float(10 ** (-self.worst / 10))
 
 
-def judge(source: FloatGraph, run: Runner, trials: Sequence[tuple[Sample, Sample]]) -> Score:
+Verdict = Callable[[], Score]  # waits for a trial that is under way
+
+
+def judge(source: FloatGraph, outputs: Values, trials: Sequence[tuple[Sample, Sample]]) -> Score:
     meters: defaultdict[str, Sqnr] = defaultdict(Sqnr)
     agreed = []
-    for inputs, expected in trials:
-        results = run([inputs[port.name] for port in source.inputs])
+    for results, (_, expected) in zip(outputs, trials, strict=True):
         for name, result in zip(source.judged, results, strict=True):
             exact = expected[name]
             ranks = (

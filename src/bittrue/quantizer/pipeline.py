@@ -12,11 +12,14 @@ from bittrue.importer.model import FloatModel
 from bittrue.quantizer import rescue, selection
 from bittrue.quantizer.builder import Recipe
 from bittrue.quantizer.calibration import Sample, calibrate, without_samples
-from bittrue.quantizer.judge import Runner, Score, judge
+from bittrue.quantizer.crew import Crew
+from bittrue.quantizer.judge import Score
 from bittrue.quantizer.lowering import build
 from bittrue.quantizer.needs import MOVES, Width, find_needs
 from bittrue.quantizer.options import DIRECT, Options
+from bittrue.quantizer.stages import Runner
 from bittrue.quantizer.summary import Summary
+from bittrue.quantizer.trials import Trials
 
 
 @dataclass(frozen=True)
@@ -24,30 +27,10 @@ class Workshop:
     """What the quantizer borrows from the layers above it."""
 
     target: str
-    threads: int
+    crew: Crew
     cycles: selection.Cycles
-    load: Callable[[Graph], Runner]
+    load: Callable[[Graph], Runner]  # whose every call runs on its caller's thread alone
     progress: Callable[[str, int], None]
-
-
-class _Trials:
-    def __init__(self, recipe: Recipe, shop: Workshop) -> None:
-        self.recipe, self._shop, self._scores = recipe, shop, dict[int, Score]()
-
-    def measure(self, choice: selection.Choice, wide: frozenset[str]) -> Score:
-        key = hash((frozenset(pair for pair in choice.items() if pair[1] != DIRECT), wide))
-        if key not in self._scores:
-            self._shop.progress("measuring", len(self._scores))
-            graph = build(self.recipe, choice, wide)
-            tensors = {tensor.name: tensor for tensor in graph.tensors}
-            judged = tuple(tensors[name] for name in self.recipe.source.judged)
-            run = self._shop.load(replace(graph, outputs=judged))
-            self._scores[key] = judge(self.recipe.source, run, self.recipe.seen.trials)
-        return self._scores[key]
-
-    def varied(self, plain: bool = False, **options: object) -> "_Trials":
-        changed = replace(self.recipe.options, **options)  # type: ignore[arg-type]
-        return _Trials(replace(self.recipe, options=changed, plain=plain), self._shop)
 
 
 def quantize_graph(
@@ -71,28 +54,29 @@ def quantize_graph(
             partial(shop.progress, "calibrating"),
             options.tile_strategy is not None,
         )
-        seen = calibrate(model, needs, tiles, histograms, samples, advance, shop.threads)
+        seen = calibrate(model, needs, tiles, histograms, samples, advance, shop.crew)
 
     shop.progress("rounding weights", 0)
-    trials = _Trials(Recipe(source, needs, seen, options, pixels), shop)
+    recipe = Recipe(source, needs, seen, options, pixels, shop.crew)
+    trials = Trials(recipe, shop.load, partial(shop.progress, "measuring"))
     choice, wide = selection.fastest(ladders), frozenset[str]()
     if (
         not options.is_lossy
         and seen.fitted
-        and trials.measure(choice, wide).worst < rescue.POOR_DECIBELS
+        and trials.start(choice, wide)().worst < rescue.POOR_DECIBELS
     ):
-        wide = rescue.widen(_narrow_tensors(trials.recipe), partial(trials.measure, {}))
+        wide = rescue.widen(_narrow_tensors(recipe), partial(trials.start, {}))
     if options.winograd == "auto":
         choice = selection.guard(
             ladders,
-            lambda tried: trials.measure(tried, wide),
-            lambda: trials.varied(plain=True, weight_rounding="nearest").measure({}, frozenset()),
+            lambda tried: trials.start(tried, wide),
+            lambda: trials.varied(plain=True, weight_rounding="nearest").start({}, frozenset()),
             len(seen.trials),
         )
-    graph, score = build(trials.recipe, choice, wide), trials.measure(choice, wide)
-    summary = _summarize(graph, trials.recipe, score, wide, shop.target)
+    graph, score = build(recipe, choice, wide), trials.start(choice, wide)()
+    summary = _summarize(graph, recipe, score, wide, shop.target)
     if options.accumulator_bits is not None:
-        unlimited = trials.varied(accumulator_bits=None).measure(choice, wide)
+        unlimited = trials.varied(accumulator_bits=None).start(choice, wide)()
         summary = replace(
             summary, accumulator_bits=options.accumulator_bits, unlimited_sqnr=unlimited.decibels
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from bittrue.quantizer.judge import Score
+from bittrue.quantizer.judge import Verdict
 
 POOR_DECIBELS = 16  # below this, the search is worth its time, and 16 bits their cost
 FAIR_DECIBELS = 17
@@ -10,29 +10,38 @@ WORTHWHILE = 0.08  # the share of the noise that one tensor must account for
 ADDITIVE_NOISE = 0.1  # beyond it, one part can be as harmful as the whole
 
 
-def widen(candidates: Sequence[str], measure: Callable[[frozenset[str]], Score]) -> frozenset[str]:
-    """The tensors to keep in 16 bits: the most harmful first, until the result is fair."""
+def widen(candidates: Sequence[str], start: Callable[[frozenset[str]], Verdict]) -> frozenset[str]:
+    """The tensors to keep in 16 bits: the most harmful first, until the result is fair.
+
+    `start` begins a trial with some tensors wide, unless it has begun that one before.
+    """
     wide, everything = frozenset[str](), frozenset(candidates)
-    if (score := measure(wide)).worst >= POOR_DECIBELS:
+    if (score := start(wide)()).worst >= POOR_DECIBELS:
         return wide
-    floor = measure(everything).noise
+    floor = start(everything)().noise
 
     def harm_of(suspects: Sequence[str]) -> float:
         """With all others wide, a tensor's harm shows even where a second one hides it."""
-        return measure(everything.difference(suspects)).noise - floor
+        return start(everything.difference(suspects))().noise - floor
 
     def culprits(suspects: Sequence[str]) -> Iterator[str]:
         """Halve the most harmful group until it is one tensor. Each trial is a whole model."""
         groups = [(harm_of(suspects), suspects)] if suspects else []
-        while groups and max(groups)[0] >= min(score.noise, 1) * WORTHWHILE:
+        while groups and max(groups)[0] >= (least := min(score.noise, 1) * WORTHWHILE):
             harm, group = groups.pop(groups.index(max(groups)))
-            if len(group) == 1:
+            first, second = _halves(group)
+            start(everything.difference(first))
+            # Beside that trial runs one that is sure to be needed, or else likely.
+            if second and harm >= ADDITIVE_NOISE:
+                start(everything.difference(second))
+            elif groups and max(groups)[0] >= least:
+                start(everything.difference(_halves(max(groups)[1])[0]))
+            if not second:
                 if (measured := harm_of(group)) < harm:  # it was only inferred
                     groups.append((measured, group))
                 else:
                     yield group[0]
                 continue
-            first, second = group[: len(group) // 2], group[len(group) // 2 :]
             part = harm_of(first)
             adds_up = part <= harm < ADDITIVE_NOISE
             groups += [(part, first), (harm - part if adds_up else harm_of(second), second)]
@@ -42,6 +51,12 @@ def widen(candidates: Sequence[str], measure: Callable[[frozenset[str]], Score])
         before = wide
         for name in culprits([name for name in candidates if name not in wide]):
             wide |= {name}
-            if (score := measure(wide)).worst >= FAIR_DECIBELS:
+            if (score := start(wide)()).worst >= FAIR_DECIBELS:
                 return wide
     return wide
+
+
+def _halves(group: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """A lone tensor is its own first half."""
+    middle = max(len(group) // 2, 1)
+    return group[:middle], group[middle:]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from bittrue.arith import TILES, Tile
 from bittrue.graph.linear import suits_winograd
 from bittrue.importer.nodes import Conv, FloatGraph, Shape
-from bittrue.quantizer.judge import Score
+from bittrue.quantizer.judge import Verdict
 from bittrue.quantizer.options import DIRECT, Options
 
 Cycles = Callable[[Shape, int, int, Tile | None], float]  # output sizes, inputs, outputs
@@ -53,26 +53,34 @@ def fastest(ladders: dict[Conv, Ladder]) -> Choice:
 
 def guard(
     ladders: dict[Conv, Ladder],
-    measure: Callable[[Choice], Score],
-    plain: Callable[[], Score],
+    start: Callable[[Choice], Verdict],
+    start_plain: Callable[[], Verdict],
     samples: int,
 ) -> Choice:
     """Step layers down, those with the most noise for their saving first, until the floor holds."""
     choice = fastest(ladders)
-    score, ample = measure(choice), AMPLE_DECIBELS + UNSEEN_DECIBELS / samples**0.5
+    score, ample = start(choice)(), AMPLE_DECIBELS + UNSEEN_DECIBELS / samples**0.5
     if not ladders or score.worst >= ample:
         return choice
-    direct = measure({})
-    floor = min(ample, max(direct.worst - ALLOWED_LOSS, plain().worst + MARGIN))
-    allowed, noise, added = 10 ** (-floor / 10), score.noise, dict[tuple[Conv, str], float]()
+    direct, plain = (verdict() for verdict in (start({}), start_plain()))
+    floor = min(ample, max(direct.worst - ALLOWED_LOSS, plain.worst + MARGIN))
+    allowed, noise = 10 ** (-floor / 10), score.noise
     if allowed <= direct.noise:
         return {}
+    if noise <= allowed:
+        return choice
+    alone = {
+        (layer, name): start({layer: name})
+        for layer, ladder in ladders.items()
+        for name in ladder
+        if name != DIRECT
+    }
+    added = {
+        pair: max(verdict().noise - direct.noise, direct.noise / 100)
+        for pair, verdict in alone.items()
+    }
 
     def noise_of(layer: Conv, name: str) -> float:
-        if name != DIRECT and (layer, name) not in added:
-            added[layer, name] = max(
-                measure({layer: name}).noise - direct.noise, direct.noise / 100
-            )
         return added.get((layer, name), 0)
 
     def relief(layer: Conv, name: str) -> float:
@@ -94,5 +102,5 @@ def guard(
         noise -= share * (noise - direct.noise)
         choice[layer] = name
         if noise <= max(allowed, measured / 2):  # noises only roughly add, so see for real
-            noise = measured = measure(choice).noise
+            noise = measured = start(choice)().noise
     return choice

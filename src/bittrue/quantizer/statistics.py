@@ -62,8 +62,10 @@ class Range:
         if run > 1:  # on short runs, this is twice as fast as `min` and `max`
             starts = np.arange(0, values.size, run)
             low, high = (pick.reduceat(values.ravel(), starts) for pick in (np.minimum, np.maximum))
-        low, high = low.reshape(-1, channels).min(0), high.reshape(-1, channels).max(0)
-        finite = np.isfinite([low, high]).all()
+        if low.size > channels:
+            low, high = low.reshape(-1, channels).min(0), high.reshape(-1, channels).max(0)
+        low, high = low.ravel(), high.ravel()
+        finite = np.isfinite((low, high)).all()
         require(finite, f"in calibration, {self.name!r} holds NaN or infinity")
         self.below.add(-low)
         self.above.add(high)
@@ -78,11 +80,11 @@ class Range:
 
 
 class Moments:
-    """`Σ x xᵀ` for each group of a layer's operands."""
+    """`Σ x xᵀ` for each group of a layer's operands. `sums` is whole after `settle`."""
 
     def __init__(self, groups: int, width: int) -> None:
         self.rows, self.width, self._summed_rows = 0, width, 0
-        self._sums = np.zeros((groups, width, width), np.float32)
+        self.sums = np.zeros((groups, width, width), np.float32)
         self._waiting: list[Array] = []
 
     @property
@@ -95,17 +97,22 @@ class Moments:
         self._waiting.append(rows)
         self.rows += rows.shape[1]
         if self.rows - self._summed_rows >= BUFFERED_ROWS:
-            self.sums()
+            self.settle()
 
-    def sums(self) -> Array:
-        if self._waiting:
-            rows, count = np.concatenate(self._waiting, 1), max((1 << 16) // self._sums[0].size, 1)
-            for first in range(0, len(rows), count):  # few at a time, to stay in cache
-                part = rows[first : first + count]
-                with np.errstate(over="ignore", invalid="ignore"):  # rounding checks for that
-                    self._sums[first : first + count] += part.swapaxes(1, 2) @ part
-            self._waiting, self._summed_rows = [], self.rows
-        return self._sums
+    def settle(self) -> None:
+        if not self._waiting:
+            return
+        waiting, self._waiting, self._summed_rows = self._waiting, [], self.rows
+        groups, width, _ = self.sums.shape
+        count = min(max((1 << 16) // width**2, 1), groups)  # few at a time, to stay in cache
+        # NumPy mirrors one triangle, and at a round pitch a column would fall in few cache sets.
+        pitch = width if width % 64 else width + 16
+        products = np.empty((count, width, pitch), np.float32)[:, :, :width]
+        with np.errstate(over="ignore", invalid="ignore"):  # rounding checks for that
+            for first in range(0, groups, count):
+                part = np.concatenate([rows[first : first + count] for rows in waiting], 1)
+                product = np.matmul(part.swapaxes(1, 2), part, out=products[: len(part)])
+                self.sums[first : first + count] += product
 
 
 def split_channels(channels: int, taps: int, widest: int) -> tuple[int, int]:
@@ -138,6 +145,9 @@ def _window_pixels(window: Window, sizes: tuple[int, int]) -> Array:
     steps = (slice(None, None, step) for step in (*window.strides, *window.dilations))
     down, across = window.output_sizes(sizes)
     return views[tuple(steps)][:down, :across]
+
+
+_tile_window = lru_cache(REMEMBERED_MAPS)(tile_window)
 
 
 def windows(pixels: Array, window: Window, most: int | None, rng: np.random.Generator) -> Array:
@@ -189,7 +199,7 @@ class TileStatistics:
         self._rng = np.random.default_rng(0)
 
     def add(self, pixels: Array) -> None:
-        window = tile_window(self.window, pixels.shape[:2], self.tile)
+        window = _tile_window(self.window, pixels.shape[:2], self.tile)
         tiles = windows(pixels, window, None if self.histogram else ROWS_A_SAMPLE, self._rng)
         transformed = self._matrix @ tiles  # [tile, tap, channel]
         if self.histogram:

@@ -32,7 +32,7 @@ from bittrue.quantizer.statistics import TileStatistics, WindowStatistics, from_
 # A tile's rounding noise is amplified, so with enough samples it pays to leave it less headroom.
 TILE_SAMPLES, TILE_REACHES = (16, 64), (1, 0.85)
 QUAD_CODES = LARGEST_REACH - 2  # rounding may add to the largest quad
-OUTPUT_CHUNK = 1 << 24  # weights at a time, to bound memory
+OUTPUT_CHUNK = 1 << 22  # weights at a time, to bound memory
 
 
 class Weights(Protocol):
@@ -53,8 +53,7 @@ class DirectWeights:
     ) -> None:
         self._layer, self._source, (outputs, inputs, *_) = layer, source, layer.weights.shape
         self._seen = seen if options.weight_rounding == "feedback" else None
-        sets = layer.weights.reshape(layer.groups, outputs // layer.groups, inputs, -1)
-        self._weights = sets.swapaxes(2, 3)  # [group, output, tap, input]
+        self._weights = _in_sets(layer.weights, layer.groups)
         self._steps = source.scale.reshape(layer.groups, 1, 1, inputs)
         sizes = (np.abs(self._weights[:, part] * self._steps) for part in self._parts())
         totals = np.concatenate([(size.max((2, 3)), size.sum((2, 3))) for size in sizes], 2)
@@ -82,10 +81,10 @@ class DirectWeights:
 
     def round(self, unit: Array) -> tuple[dict[str, Any], Interval]:
         units = unit.astype(np.float32).reshape(self._layer.groups, -1, 1, 1)
-        parts = [self._round(self._weights[:, part], units[:, part]) for part in self._parts()]
-        codes = np.ascontiguousarray(np.concatenate(parts, 1).swapaxes(2, 3)).reshape(
-            self._layer.weights.shape
-        )
+        codes = np.empty(self._layer.weights.shape, np.int8)
+        sets = _in_sets(codes, self._layer.groups)
+        for part in self._parts():
+            sets[:, part] = self._round(self._weights[:, part], units[:, part])
         return {"weights": codes, "groups": self._layer.groups}, grouped_range(
             codes, self._source.centred
         )
@@ -98,7 +97,7 @@ class DirectWeights:
             return round_nearest(steps, -128 if self.is_given else -LARGEST_WEIGHT)
         sizes = seen.grouped(np.broadcast_to(self._steps[:, 0], (sets, taps, channels)))
         codes = round_with_feedback(
-            seen.grouped(steps), seen.moments.sums(), sizes, seen.moments.rows
+            seen.grouped(steps), seen.moments.sums, sizes, seen.moments.rows
         )
         codes = from_groups(codes.reshape(seen.groups, sets, outputs, -1), taps, channels)
         return fit_quads(self._runs(codes)).reshape(codes.shape) if self._fits_quads else codes
@@ -157,7 +156,7 @@ class WinogradWeights:
                 -1, outputs, seen.size
             )
             sizes = in_groups(self._step[:, None], seen.groups, seen.size).reshape(-1, seen.size)
-            codes = round_with_feedback(steps, seen.moments.sums(), sizes, seen.moments.rows)
+            codes = round_with_feedback(steps, seen.moments.sums, sizes, seen.moments.rows)
             codes = from_groups(codes.reshape(seen.groups, taps, outputs, -1), 1, channels)[:, :, 0]
             codes = fit_quads(codes) if self._options.fits_quads else codes
         fields = {
@@ -167,6 +166,11 @@ class WinogradWeights:
             "gain": gain,
         }
         return fields, tile_sum_range(self._tile, tap_sum_range(codes, self._shrunk) * gain)
+
+
+def _in_sets(weights: Array, groups: int) -> Array:
+    """As [group, output, tap, input]."""
+    return weights.reshape(groups, len(weights) // groups, weights.shape[1], -1).swapaxes(2, 3)
 
 
 def _transform(weights: Array, tile: Tile) -> Array:

@@ -29,12 +29,22 @@ LOWERINGS: dict[type[nodes.Node], Callable[[Builder, Any], None]] = {
 def build(
     recipe: Recipe, algorithms: Mapping[nodes.Conv, str], wide: frozenset[str] = frozenset()
 ) -> Graph:
-    """The graph with these Winograd tiles, and these further tensors in 16 bits."""
-    b, source = Builder(recipe, algorithms, wide), recipe.source
-    inputs = tuple(b.values.values())
-    waiting = {convolution.residual_layer(b, node) for node in source.nodes}
-    for node in source.nodes:
-        if node not in waiting and not isinstance(node, nodes.Constant):
-            LOWERINGS[type(node)](b, node)
+    """The graph with these Winograd tiles, and these further tensors in 16 bits.
+
+    A first pass starts the rounding of each new layer's weights, and the next finds them done.
+    """
+    while (b := _lowered(Builder(recipe, algorithms, wide))).pending:
+        for job in b.pending:
+            recipe.crew.wait(job)
+    source = recipe.source
+    inputs = tuple(b.float_tensor(port.name) for port in source.inputs)
     outputs = tuple(b.floats(port.name) for port in source.outputs)
     return Graph(inputs, outputs, tuple(b.operators))
+
+
+def _lowered(b: Builder) -> Builder:
+    waiting = {convolution.residual_layer(b, node) for node in b.source.nodes}
+    for node in b.source.nodes:
+        if node not in waiting and not isinstance(node, nodes.Constant):
+            LOWERINGS[type(node)](b, node)
+    return b

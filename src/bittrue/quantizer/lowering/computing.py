@@ -1,5 +1,7 @@
 """The nodes, convolutions aside, whose outputs get scales of their own."""
 
+from typing import Any
+
 import numpy as np
 
 from bittrue import graph as g
@@ -37,14 +39,17 @@ def affine(b: Builder, node: nodes.Affine) -> None:
 
 def multiply(b: Builder, node: nodes.Multiply) -> None:
     inputs, output = b.operands(node), _output(b, node)
-    left, right, result = (
-        tensor.quantization.scale.astype(np.float64) for tensor in (*inputs, output)
-    )
-    rescale, clamp = (
-        scales.rescale_for(left * right / result),
-        scales.clamp_for(output.quantization, *limits_of(node)),
-    )
-    b.define(node, g.Multiply, inputs, output, rescale=rescale, clamp=clamp)
+
+    def fields() -> dict[str, Any]:
+        left, right, result = (
+            tensor.quantization.scale.astype(np.float64) for tensor in (*inputs, output)
+        )
+        return {
+            "rescale": scales.rescale_for(left * right / result),
+            "clamp": scales.clamp_for(output.quantization, *limits_of(node)),
+        }
+
+    b.define(node, g.Multiply, inputs, output, fields)
 
 
 def function(b: Builder, node: nodes.Function) -> None:
@@ -53,40 +58,45 @@ def function(b: Builder, node: nodes.Function) -> None:
         node.inputs[0], source, b.table_codes(node, source.axis), f"for {node.name}"
     )
     if gate := b.gate(node):
-        output, clamp = b.tensor(node.outputs[0], gate.output), scales.clamp_for(gate.output)
-        b.define(node, g.Gate, (source,), output, clamp=clamp, **gate.fields)
+        b.define(
+            node,
+            g.Gate,
+            (source,),
+            b.tensor(node.outputs[0], gate.output),
+            lambda: {"clamp": scales.clamp_for(gate.output), **gate.fields},
+        )
         return
     output, fit = _output(b, node), b.fit(node)
-    b.define(
-        node,
-        g.Table,
-        (source,),
-        output,
-        width_bits=fit.width_bits,
-        first=fit.first,
-        slopes=fit.slopes,
-        bases=fit.bases,
-        bends=fit.bends,
-        bend_shift=fit.bend_shift,
-        rescale=scales.rescale_for(fit.unit / output.quantization.scale),
-        clamp=scales.clamp_for(output.quantization, *fit.limits),
-    )
+
+    def fields() -> dict[str, Any]:
+        return {
+            "width_bits": fit.width_bits,
+            "first": fit.first,
+            "slopes": fit.slopes,
+            "bases": fit.bases,
+            "bends": fit.bends,
+            "bend_shift": fit.bend_shift,
+            "rescale": scales.rescale_for(fit.unit / output.quantization.scale),
+            "clamp": scales.clamp_for(output.quantization, *fit.limits),
+        }
+
+    b.define(node, g.Table, (source,), output, fields)
 
 
 def average_pool(b: Builder, node: nodes.AveragePool) -> None:
     inputs, output = b.operands(node), _output(b, node)
-    ratio = inputs[0].quantization.scale / output.quantization.scale.astype(np.float64)
-    b.define(
-        node,
-        g.AveragePool,
-        inputs,
-        output,
-        window=node.window,
-        count_padding=node.count_padding,
-        accumulator_bits=b.options.accumulator_bits or 64,
-        rescale=scales.rescale_for(ratio),
-        clamp=scales.clamp_for(output.quantization),
-    )
+
+    def fields() -> dict[str, Any]:
+        ratio = inputs[0].quantization.scale / output.quantization.scale.astype(np.float64)
+        return {
+            "window": node.window,
+            "count_padding": node.count_padding,
+            "accumulator_bits": b.options.accumulator_bits or 64,
+            "rescale": scales.rescale_for(ratio),
+            "clamp": scales.clamp_for(output.quantization),
+        }
+
+    b.define(node, g.AveragePool, inputs, output, fields)
 
 
 def softmax(b: Builder, node: nodes.Softmax) -> None:
@@ -97,7 +107,8 @@ def softmax(b: Builder, node: nodes.Softmax) -> None:
             name, scales.sum_codes(np.full(codes.scale.size, 2.0**-TERM_BITS), codes.axis)
         )
     rescale = scales.rescale_for(codes.scale.astype(np.float64) / circuit.step)
-    b.define(node, g.Softmax, inputs, output, axis=node.axis, rescale=rescale, circuit=circuit)
+    fields = {"axis": node.axis, "rescale": rescale, "circuit": circuit}
+    b.define(node, g.Softmax, inputs, output, lambda: fields)
 
 
 def foreign(b: Builder, node: nodes.Foreign) -> None:

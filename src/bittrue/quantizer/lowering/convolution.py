@@ -7,6 +7,7 @@ from bittrue.graph import Linear, Tensor
 from bittrue.importer import nodes
 from bittrue.quantizer import scales
 from bittrue.quantizer.builder import Builder, is_plain_sum, limits_of
+from bittrue.quantizer.crew import Job
 from bittrue.quantizer.linear import Target, quantize_linear
 from bittrue.quantizer.needs import Width
 from bittrue.quantizer.options import DIRECT
@@ -41,30 +42,37 @@ def residual_layer(b: Builder, node: nodes.Node) -> nodes.Conv | None:
 
 def add_layer(b: Builder, layer: nodes.Conv, last: nodes.Clamped, residual: Tensor | None) -> bool:
     """Add a convolution that ends with `last`, unless the residual cannot join it."""
-    (source,), (name,), seen = b.operands(layer), last.outputs, b.recipe.seen
+    (source,), (name,), crew = b.operands(layer), last.outputs, b.recipe.crew
     algorithm = b.algorithms.get(layer, DIRECT) if source.dtype == "uint8" else DIRECT
     need = b.needs[name]
     output = None if need.width is Width.SUMS else b.tensor(name, b.calibrated(name))
 
-    def make_output(unit: Array) -> Tensor:
-        return output or b.tensor(name, scales.sum_codes(unit, need.axis))
-
-    def make() -> Linear | None:
-        weights: Weights
-        if algorithm == DIRECT:
-            weights = DirectWeights(layer, source.quantization, seen.windows.get(layer), b.options)
-        else:
-            weights = WinogradWeights(
-                layer.weights, source.quantization, seen.tiles[layer, algorithm], b.options
-            )
+    def start() -> Job[Linear | None]:
         pixels = b.pixel_codes(layer.inputs[0])
         offset = np.zeros(1) if pixels is None else pixels[1]
         codes = None if output is None else output.codes
         bits = 32 if codes is None else b.saturating_bits(name, codes)
         target = Target(codes, bits, make_output, limits_of(last), residual)
-        return quantize_linear(layer, source, offset, weights, target, b.options)
+        return crew.start(
+            lambda: quantize_linear(layer, source, offset, weights(), target, b.options)
+        )
 
-    operator = b.once((layer, last, algorithm, source, residual, output), make)
+    def make_output(unit: Array) -> Tensor:
+        return output or b.tensor(name, scales.sum_codes(unit, need.axis))
+
+    def weights() -> Weights:
+        codes, seen = source.quantization, b.recipe.seen
+        if algorithm == DIRECT:
+            return DirectWeights(layer, codes, seen.windows.get(layer), b.options)
+        return WinogradWeights(layer.weights, codes, seen.tiles[layer, algorithm], b.options)
+
+    job = b.once((layer, last, algorithm, source, residual, output), start)
+    if output is not None and not job.done:
+        # Later layers need only its output. If the residual cannot join, the next pass will see.
+        b.pending.append(job)
+        b.values[name] = output
+        return True
+    operator = crew.result(job)
     if operator is not None:
         b.operators[operator], b.values[name] = None, operator.output
     return operator is not None

@@ -29,7 +29,7 @@ def _define(
     codes: Quantization,
     **fields: Any,
 ) -> None:
-    b.define(node, kind, inputs, b.tensor(node.outputs[0], codes), **fields)
+    b.define(node, kind, inputs, b.tensor(node.outputs[0], codes), lambda: fields)
 
 
 def _like(b: Builder, node: nodes.Select | nodes.Interpolate) -> tuple[Tensor, ...]:
