@@ -1,5 +1,7 @@
+import gc
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -93,3 +95,19 @@ def test_light_modules_stay_light(module, absent):
     code = f"import sys, bittrue.importer.{module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"onnx", absent} & set(loaded)
+
+
+@pytest.mark.parametrize("batch", [1, "n"])
+def test_the_weights_go_with_the_model_before_any_collection(batch):
+    net = Builder()
+    model = FloatModel(net.model(net.conv(net.input("x", [batch, 3, 4, 4]), 3, 2)))
+    owner = model.graph.nodes[0].weights
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    weights = weakref.ref(owner)
+    gc.disable()
+    try:
+        del model, owner
+        assert weights() is None
+    finally:
+        gc.enable()

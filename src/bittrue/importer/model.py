@@ -1,5 +1,6 @@
 """An ONNX model, as a float graph and as something to run."""
 
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
@@ -51,6 +52,7 @@ class FloatModel:
 
         self._model, self._batch, self._original = one_sample(model, inputs, threads)
         model = self._model
+        weakref.finalize(self, _drop_weights, model, self._original)
         remove_no_ops(model)
         require_finite_weights(model.graph)
         merge_repeated_pairs(model)
@@ -127,6 +129,13 @@ class FloatModel:
         if name in self._views:
             return self._views[name].shape
         return shape_of(self._values[name]) or ()
+
+
+def _drop_weights(*models: ir.Model | None) -> None:
+    """Graphs are cyclic, so their weights would else stay until the next full collection."""
+    for model in filter(None, models):
+        for value in model.graph.initializers.values():
+            value.const_value = None
 
 
 def _description(model: ir.Model) -> dict[str, str]:

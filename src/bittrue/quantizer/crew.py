@@ -11,7 +11,7 @@ from typing import Any, Generic, Self, TypeVar
 T = TypeVar("T")
 U = TypeVar("U")
 
-MOST_HELPERS = 15  # more would only queue for the interpreter's lock
+MOST_HELPERS = 7  # more would queue for the interpreter's lock, each with a layer's temporaries
 
 
 class Job(Generic[T]):

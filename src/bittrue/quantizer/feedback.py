@@ -8,6 +8,7 @@ import numpy as np
 
 from bittrue.arith.lanes import Array
 from bittrue.graph.linear import LARGEST_WEIGHT
+from bittrue.quantizer.statistics import Moments
 
 DAMPING = 0.01
 SHRINKAGE = 1.0  # times operands over rows: few rows show correlations that are not there
@@ -26,15 +27,18 @@ def _round_in_place(steps: Array, least: int = -LARGEST_WEIGHT) -> Array:
     return steps
 
 
-def round_with_feedback(steps: Array, moments: Array, operand_steps: Array, rows: int) -> Array:
+def round_with_feedback(
+    steps: Array, moments: Moments | Array, operand_steps: Array, rows: int
+) -> Array:
     """Round [group, output, operand], given real moments and each operand's real step."""
     groups, outputs, width = steps.shape
     codes, count = np.empty(steps.shape, np.int8), max(CHUNK // (max(outputs, width) * width), 1)
     for first in range(0, groups, count):
         part = slice(first, first + count)
         size = np.where(operand_steps[part] > 0, operand_steps[part], 1)
-        known = np.isfinite(moments[part]).all((1, 2), keepdims=True)  # else, round to nearest
-        in_codes = np.where(known, moments[part], 0) / size[:, :, None] / size[:, None, :]
+        sums = moments[part]
+        known = np.isfinite(sums).all((1, 2), keepdims=True)  # else, round to nearest
+        in_codes = np.where(known, sums, 0) / size[:, :, None] / size[:, None, :]
         order, shares = _error_shares(in_codes, rows)
         group = np.arange(len(order))[:, None]
         wanted = steps[part].swapaxes(1, 2)[group, order]

@@ -19,6 +19,7 @@ WIDEST_GROUP = 576  # weights whose rounding errors can make up for each other
 WIDEST_TAP_GROUP = 256
 WIDEST_DENSE_GROUP = 128  # where a sample gives one row, and so few correlations are known
 BUFFERED_ROWS = 128
+BAND = 64
 REMEMBERED_MAPS = 64
 
 
@@ -80,11 +81,18 @@ class Range:
 
 
 class Moments:
-    """`Σ x xᵀ` for each group of a layer's operands. `sums` is whole after `settle`."""
+    """`Σ x xᵀ` for each group of a layer's operands. It is whole after `settle`.
+
+    The matrices are symmetric and large, so bands of their rows are kept, each up to the diagonal.
+    """
 
     def __init__(self, groups: int, width: int) -> None:
         self.rows, self.width, self._summed_rows = 0, width, 0
-        self.sums = np.zeros((groups, width, width), np.float32)
+        self._groups = groups
+        self._bands = {
+            top: np.zeros((groups, min(BAND, width - top), min(top + BAND, width)), np.float32)
+            for top in range(0, width, BAND)
+        }
         self._waiting: list[Array] = []
 
     @property
@@ -103,7 +111,7 @@ class Moments:
         if not self._waiting:
             return
         waiting, self._waiting, self._summed_rows = self._waiting, [], self.rows
-        groups, width, _ = self.sums.shape
+        groups, width = self._groups, self.width
         count = min(max((1 << 16) // width**2, 1), groups)  # few at a time, to stay in cache
         # NumPy mirrors one triangle, and at a round pitch a column would fall in few cache sets.
         pitch = width if width % 64 else width + 16
@@ -112,7 +120,16 @@ class Moments:
             for first in range(0, groups, count):
                 part = np.concatenate([rows[first : first + count] for rows in waiting], 1)
                 product = np.matmul(part.swapaxes(1, 2), part, out=products[: len(part)])
-                self.sums[first : first + count] += product
+                for top, band in self._bands.items():
+                    band[first : first + count] += product[:, top : top + BAND, : top + BAND]
+
+    def __getitem__(self, groups: slice) -> Array:
+        """Whole matrices."""
+        sums = np.empty((len(range(self._groups)[groups]), self.width, self.width), np.float32)
+        for top, band in self._bands.items():
+            sums[:, top : top + BAND, : top + BAND] = band[groups]
+            sums[:, :top, top : top + BAND] = band[groups, :, :top].swapaxes(1, 2)
+        return sums
 
 
 def split_channels(channels: int, taps: int, widest: int) -> tuple[int, int]:

@@ -96,9 +96,7 @@ class DirectWeights:
         if seen is None:
             return round_nearest(steps, -128 if self.is_given else -LARGEST_WEIGHT)
         sizes = seen.grouped(np.broadcast_to(self._steps[:, 0], (sets, taps, channels)))
-        codes = round_with_feedback(
-            seen.grouped(steps), seen.moments.sums, sizes, seen.moments.rows
-        )
+        codes = round_with_feedback(seen.grouped(steps), seen.moments, sizes, seen.moments.rows)
         codes = from_groups(codes.reshape(seen.groups, sets, outputs, -1), taps, channels)
         return fit_quads(self._runs(codes)).reshape(codes.shape) if self._fits_quads else codes
 
@@ -156,7 +154,7 @@ class WinogradWeights:
                 -1, outputs, seen.size
             )
             sizes = in_groups(self._step[:, None], seen.groups, seen.size).reshape(-1, seen.size)
-            codes = round_with_feedback(steps, seen.moments.sums, sizes, seen.moments.rows)
+            codes = round_with_feedback(steps, seen.moments, sizes, seen.moments.rows)
             codes = from_groups(codes.reshape(seen.groups, taps, outputs, -1), 1, channels)[:, :, 0]
             codes = fit_quads(codes) if self._options.fits_quads else codes
         fields = {
