@@ -11,7 +11,7 @@ from bittrue.arith.pieces import PIECES, WORD
 from bittrue.arith.quads import LARGEST_REACH, quad_reach
 from bittrue.cpu.host import host_machine
 from bittrue.cpu.isa.instruction import Instruction, multiply_high
-from bittrue.cpu.llvm import Pointer, Value, join
+from bittrue.cpu.llvm import Pointer, Value, interleaved, join
 from bittrue.cpu.llvm.machine import Machine
 
 DEPTH = 4  # inputs that one step of a product consumes
@@ -89,10 +89,19 @@ class Isa:
 
     def stack(self, rows: Sequence[Value], signed: bool = False) -> Value:
         """Up to `lane_depth` vectors of bytes as one, with each lane's own side by side."""
-        lanes, depth = self.lanes, self.lane_depth
-        joined = join([*rows, *[rows[-1]] * (depth - len(rows))])  # a filler's weights are zero
-        stacked = joined.pick(row * lanes + lane for lane in range(lanes) for row in range(depth))
+        depth = self.lane_depth
+        stacked = interleaved([*rows, *[rows[-1]] * (depth - len(rows))])  # fillers have no weight
         return stacked.to(f"int{32 // depth}", signed)
+
+    @property
+    def stacked_together(self) -> int:
+        """The vectors of channels that `stack_all` takes at best."""
+        return 1
+
+    def stack_all(self, rows: Sequence[Value]) -> list[Value]:
+        """`stack` for each vector of rows that hold several."""
+        starts = range(0, rows[0].lanes or 0, self.lanes)
+        return [self.stack([row.part(first, self.lanes) for row in rows]) for first in starts]
 
     def dot_lanes(self, sums: Value, stacked: Value, weights: Value) -> Value:
         """Add each lane's stacked codes times that lane's own weights."""
@@ -121,6 +130,10 @@ class Isa:
     def widen_words(self, words: list[Value]) -> list[Value]:
         """Each such register as two of int32 again."""
         return [each.part(n, self.lanes).to("int32") for each in words for n in (0, self.lanes)]
+
+    def interleave_bytes(self, values: list[Value]) -> Value:
+        """Up to four registers of int32 as uint8, saturated, with each lane's own side by side."""
+        return interleaved([each.clip(0, 255).to("uint8") for each in values])
 
     def saturate_to_bytes(self, words: list[Value]) -> list[Value]:
         """Each two such registers as one of uint8, back in order."""

@@ -18,7 +18,7 @@ from bittrue.cpu.isa.instruction import (
     PERMUTE_WORDS,
     SHUFFLE_BYTES,
 )
-from bittrue.cpu.llvm import Pointer, Value
+from bittrue.cpu.llvm import Pointer, Value, join
 
 
 class X86(Isa):
@@ -36,6 +36,31 @@ class X86(Isa):
                 self.issue(SHUFFLE_BYTES, copy, order), stacked
             )
         return stacked
+
+    @property
+    def stacked_together(self) -> int:
+        return 2 if (self.lanes, self.lane_depth) == (16, 4) else 1
+
+    def stack_all(self, rows: Sequence[Value]) -> list[Value]:
+        """Two shuffles a vector: one brings four channels of each row into each 16 bytes."""
+        if len(rows) == 1:
+            starts = range(0, rows[0].lanes or 0, self.lanes)
+            return [
+                rows[0].part(n, self.lanes).to("int32", False).view(f"int{32 // self.lane_depth}")
+                for n in starts
+            ]
+        if rows[0].lanes == self.lanes:
+            return super().stack_all(rows)
+        words = [row.view("int32") for row in rows]
+        halves = [
+            join(part) if part[1:] else part[0].pick([*range(8)] * 2)
+            for part in (words[:2], words[2:] or words[:2])
+        ]
+        low, high = (half.opaque() for half in halves)
+        order = low.view("uint8").listing(n % 4 * 4 + n // 4 % 4 for n in range(64)).opaque()
+        places = (low.listing(n % 4 * 8 + n // 4 + first for n in range(16)) for first in (0, 4))
+        near = (self.issue(PERMUTE_TWO, low, each.opaque(), high) for each in places)
+        return [self.issue(SHUFFLE_BYTES, each.view("uint8"), order) for each in near]
 
     def lookup(self, table: Pointer) -> Callable[[Value], Value]:
         if self.lanes < 8:
@@ -73,6 +98,16 @@ class X86(Isa):
         doubled = [lane // 4 * 8 + lane % 4 for lane in range(self.lanes) for _ in range(2)]
         halves = [[lane + first for lane in doubled] for first in (0, 4)]
         return [each.pick(half).view("int32") >> 16 for each in words for half in halves]
+
+    def interleave_bytes(self, values: list[Value]) -> Value:
+        """Packing leaves four lanes of each register in each 16 bytes."""
+        count, words = len(values), self.saturate_to_words(values)
+        packed = self.issue(PACK_BYTES, words[0], words[-1])
+        order = (
+            n // 16 * 16 + n % 16 % count * 4 + n % 16 // count % 4 for n in range(4 * self.lanes)
+        )
+        fours = packed.pick(order).opaque().view("int32")
+        return fours.pick(n for n in range(self.lanes) if n % 4 < count).view("uint8")
 
     def saturate_to_bytes(self, words: list[Value]) -> list[Value]:
         order = [first + step for first in range(4) for step in range(0, self.lanes, 4)]

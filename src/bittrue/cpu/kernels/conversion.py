@@ -7,7 +7,7 @@ from bittrue.arith.codes import code_range
 from bittrue.arith.rounding import MAGIC, MAGIC_BITS
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.scaler import per_channel
-from bittrue.cpu.llvm import Index, Value, join
+from bittrue.cpu.llvm import Index, Value, interleaved, join
 
 PLANES = 4  # channels that are interleaved at a time
 INFINITY_BITS = 0x7F800000
@@ -88,18 +88,18 @@ class Quantize(Conversion):
                 magnitudes = reals.view("int32") & (2**31 - 1)
                 widened = magnitudes.pick(min(lane, reals.lanes) for lane in range(f.isa.lanes))
                 largest[0] = widened.clip(largest[0], None)
-                vectors.append(self._codes(reals, piece, index))
-            codes = join(vectors)
-            if self.planar:
-                codes = codes.pick(
-                    c * piece.pixels + p for p in range(piece.pixels) for c in range(piece.channels)
-                )
+                vectors.append(self._rounded(reals, piece, index))
+            dtype = self.codes.dtype
+            if dtype == "uint8" and self.planar and piece.pixels == f.isa.lanes:
+                codes = f.isa.interleave_bytes(vectors)
+            else:
+                codes = interleaved([each.clip(*code_range(dtype)).to(dtype) for each in vectors])
             for index, (address, length) in enumerate(self.stretches(piece)):
                 address.store(codes.part(index * length, length))
         for _ in f.when(largest[0].reduce("smax") > INFINITY_BITS - 1):
             self.fault.store(f.constant(1))
 
-    def _codes(self, reals: Value, piece: Piece, index: int) -> Value:
+    def _rounded(self, reals: Value, piece: Piece, index: int) -> Value:
         scale, offset = (
             self.lookup(table, piece, index, "float32") for table in (self.scale, self.offset)
         )
@@ -111,7 +111,7 @@ class Quantize(Conversion):
         else:
             rounded = (steps.clip(-(2**17), 2**17) + MAGIC).view("int32") - MAGIC_BITS
             rounded += self.lookup(self.zero_point, piece, index, "int32")
-        return rounded.clip(*code_range(self.codes.dtype)).to(self.codes.dtype)
+        return rounded
 
 
 @dataclass(frozen=True)

@@ -105,9 +105,9 @@ class Epilogue:
             for index, pixel in enumerate(group):
                 codes = join(narrowed[index * vectors : (index + 1) * vectors])
                 codes = self.sink.clamp(codes, first).part(0, count)
-                for _ in f.when(pixel.down == 0 or pixel.down < room[0]):
-                    for _ in f.when(pixel.across == 0 or pixel.across < room[1]):
-                        (target + _offset(output, pixel)).store(codes)
+                places = zip((pixel.down, pixel.across), room, strict=True)
+                tests = [place == 0 or place < left for place, left in places]
+                f.store_if(tests, target + _offset(output, pixel), codes)
 
     def _narrow(self, f: Frame, values: list[Value]) -> list[Value]:
         """Codes for each register of sums, and perhaps some spare ones."""

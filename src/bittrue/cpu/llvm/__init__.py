@@ -2,6 +2,16 @@
 
 from bittrue.cpu.llvm.function import Function
 from bittrue.cpu.llvm.text import Module
-from bittrue.cpu.llvm.values import Index, Pointer, Value, join, least, most
+from bittrue.cpu.llvm.values import Index, Pointer, Value, interleaved, join, least, most
 
-__all__ = ["Function", "Index", "Module", "Pointer", "Value", "join", "least", "most"]
+__all__ = [
+    "Function",
+    "Index",
+    "Module",
+    "Pointer",
+    "Value",
+    "interleaved",
+    "join",
+    "least",
+    "most",
+]

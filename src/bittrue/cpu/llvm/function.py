@@ -1,6 +1,8 @@
 """Functions and their control flow. A `for` over a loop runs its body once, to emit it."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 
 from bittrue.cpu.llvm.text import Builder, Module, Type, constant, type_of
 from bittrue.cpu.llvm.values import Index, Pointer, Value, has_short_addresses
@@ -18,6 +20,7 @@ class Function:
         names = [name for _, name in builder.arguments]
         self.pointers = [Pointer(builder, name) for name in names[:pointers]]
         self.integers = [Value(builder, type_of("int64"), name) for name in names[pointers:]]
+        self._spare: dict[int, Pointer] = {}  # by size
 
     def __enter__(self) -> "Function":
         return self
@@ -84,6 +87,18 @@ class Function:
             builder.block = after
         elif condition:
             yield
+
+    def store_if(self, conditions: Sequence[Value | bool], target: Pointer, value: Value) -> None:
+        """Or else to spare bytes. LLVM would move work down into a branch, and spill for it."""
+        tests = [test for test in conditions if isinstance(test, Value)]
+        if any(test is False for test in conditions):
+            return
+        if tests:
+            size = value.bits // 8
+            if size not in self._spare:
+                self._spare[size] = self.local(size)
+            target = target.where(reduce(operator.and_, tests), self._spare[size])
+        target.store(value)
 
     def repeat(self, state: Pointer) -> Iterator[None]:
         """A body that runs once, and again while the int64 at `state` is positive."""

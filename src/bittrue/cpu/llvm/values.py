@@ -267,6 +267,12 @@ def join(parts: Sequence[Value]) -> Value:
     return first.pick(range(first.lanes + second.lanes), second.part(0, first.lanes))
 
 
+def interleaved(parts: Sequence[Value]) -> Value:
+    """Vectors of one type: the first lane of each, then the second of each, and so on."""
+    lanes = parts[0].lanes or 0
+    return join(parts).pick(n * lanes + lane for lane in range(lanes) for n in range(len(parts)))
+
+
 @dataclass(eq=False, slots=True)
 class Pointer:
     """An address. Offsets are in bytes, and nothing is assumed to be aligned."""
@@ -283,6 +289,12 @@ class Pointer:
             return self
         index = offset if isinstance(offset, Value) else f"i64 {offset}"
         return Pointer(self.builder, self.builder.compute(f"getelementptr i8, {self}, {index}"))
+
+    def where(self, condition: Value, otherwise: "Pointer") -> "Pointer":
+        """Chosen as integers, so that LLVM makes no branch of it."""
+        mine, other = (self._word(f"ptrtoint {each} to i64") for each in (self, otherwise))
+        chosen = condition.select(mine, other)
+        return Pointer(self.builder, self.builder.compute(f"inttoptr {chosen} to ptr"))
 
     def load(self, dtype: str, lanes: int | None = None) -> Value:
         kind = type_of(dtype, lanes)

@@ -241,8 +241,11 @@ def _plan_depthwise(context: Context, part: Filter) -> None:
         if depth > 1 and part.strides[0] == part.dilations[0] == 1 < min(part.planned[0], kernel[0])
         else 1
     )
-    across = tiling.depthwise_columns(isa, part.planned[1], down, kernel[1], source.itemsize)
-    patch = depthwise.Patch(down, across, depth, kernel, part.strides, part.dilations)
+    vectors = isa.stacked_together if depth > 1 and source.channels > isa.lanes else 1
+    across = tiling.depthwise_columns(
+        isa, part.planned[1], down, vectors, kernel[1], source.itemsize
+    )
+    patch = depthwise.Patch(down, across, vectors, depth, kernel, part.strides, part.dilations)
     allow_overread(source, down, across * part.strides[1])
     allow_overread(part.epilogue.residual, down, across)
     step = depthwise.Depthwise(

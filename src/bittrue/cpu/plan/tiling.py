@@ -105,9 +105,13 @@ def merged_groups(isa: Isa, groups: int, outputs: int) -> int:
 
 
 @lru_cache(1024)
-def depthwise_columns(isa: Isa, width: int, down: int, kernel: int, itemsize: int) -> int:
+def depthwise_columns(
+    isa: Isa, width: int, down: int, vectors: int, kernel: int, itemsize: int
+) -> int:
     """The outputs along a row that stay in registers, beside one kernel row of weights for each."""
     most = min(max((isa.registers - down * kernel - 3) // (down * itemsize), 3), MOST_ROWS)
+    if vectors > 1:  # a column's sums are done with long before the last column's begin
+        most = MOST_ROWS // vectors
     return min(range(1, most + 1), key=lambda n: math.ceil(width / n) * (2 * n + kernel - 1))
 
 
