@@ -167,15 +167,28 @@ def _window_pixels(window: Window, sizes: tuple[int, int]) -> Array:
 _tile_window = lru_cache(REMEMBERED_MAPS)(tile_window)
 
 
-def windows(pixels: Array, window: Window, most: int | None, rng: np.random.Generator) -> Array:
-    """Some of the windows on a [row, column, channel] map, as [window, tap, channel]."""
+def windows(
+    pixels: Array,
+    window: Window,
+    most: int | None,
+    rng: np.random.Generator,
+    by_channel: bool = False,
+) -> Array:
+    """Some of the windows on a [row, column, channel] map, as [window, tap, channel].
+
+    A map whose channels are planes is not transposed for a few windows, nor for a reader that
+    takes each channel by itself.
+    """
     height, width, channels = pixels.shape
     numbers, flat = _window_pixels(window, (height, width)), pixels.reshape(-1, channels)
     count = math.prod(numbers.shape[:2])
     if most is not None and count > most:
         numbers = numbers[divmod(np.sort(rng.choice(count, most, replace=False)), numbers.shape[1])]
     numbers = numbers.reshape(-1, math.prod(window.kernel))
-    picked = (np.ascontiguousarray(flat) if numbers.size > len(flat) else flat)[numbers]
+    if flat.T.flags.c_contiguous and (by_channel or numbers.size <= len(flat)):
+        picked = flat.T.take(numbers, 1).transpose(1, 2, 0)
+    else:
+        picked = np.ascontiguousarray(flat).take(numbers, 0)
     picked[numbers < 0] = 0
     return picked
 
@@ -193,7 +206,7 @@ class WindowStatistics:
         self._rng = np.random.default_rng(0)
 
     def add(self, pixels: Array) -> None:
-        rows = windows(pixels, self.window, self.moments.wanted_rows, self._rng)
+        rows = windows(pixels, self.window, self.moments.wanted_rows, self._rng, self.size == 1)
         by_set = rows.reshape(*rows.shape[:2], self.sets, -1).transpose(2, 0, 1, 3)
         self.moments.add(self.grouped(by_set))
 
