@@ -10,6 +10,9 @@ from benchmarks.tables import model_table, speedup_table
 from benchmarks.workspace import Workspace
 from bittrue.report.terminal import stdout
 
+# How the names of the engines in each begin.
+RIVALS = {"OpenVINO and ONNX Runtime": ("openvino", "onnxruntime"), "the fastest peer": ("",)}
+
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
@@ -46,7 +49,8 @@ def main(arguments: argparse.Namespace) -> None:
         for threads in settings.threads
     }
     if means:
-        stdout.print(speedup_table(comparisons, means))
+        for title, peers in RIVALS.items():
+            stdout.print(speedup_table(comparisons, threads, peers, f"Speed over {title}"), "")
 
     name = "results"
     if arguments.batch > 1:

@@ -50,6 +50,12 @@ class Comparison:
     algorithms: dict[str, int]
     missing: dict[str, str]  # why, for each peer that failed
 
+    def speedup_over(self, peers: tuple[str, ...], threads: int) -> float:
+        """Over the fastest of the engines whose names begin so."""
+        chosen = (name for name in self.scores if name.startswith((OURS, *peers)))
+        timed = {name: self.scores[name].median_ms.get(threads) for name in chosen}
+        return speedup({name: median for name, median in timed.items() if median})
+
 
 def compare(model: str, workspace: Workspace, settings: Settings) -> Comparison:
     """Speed and accuracy of each engine, both from the same file."""

@@ -1,5 +1,6 @@
 """The comparisons as tables."""
 
+import statistics
 from collections.abc import Mapping, Sequence
 
 from rich.table import Table
@@ -30,15 +31,21 @@ def _figures(score: Score, threads: Sequence[int]) -> list[str]:
     return figures
 
 
-def speedup_table(comparisons: Mapping[str, Comparison], means: Mapping[int, float]) -> Table:
-    """Our speed over the fastest peer's, and where Winograd is in use."""
-    rows = [
-        (model, _winograd(comparison), *(f"{ratio:.2f}x" for ratio in comparison.speedups.values()))
-        for model, comparison in comparisons.items()
+def speedup_table(
+    comparisons: Mapping[str, Comparison],
+    threads: Sequence[int],
+    peers: tuple[str, ...],
+    title: str,
+) -> Table:
+    """Our speed over the fastest of these peers', and where Winograd is in use."""
+    ratios = [[each.speedup_over(peers, n) for n in threads] for each in comparisons.values()]
+    ratios.append([statistics.geometric_mean(column) for column in zip(*ratios, strict=True)])
+    names = [
+        *((model, _winograd(each)) for model, each in comparisons.items()),
+        ("Geometric mean", ""),
     ]
-    rows.append(("Geometric mean", "", *(f"{ratio:.2f}x" for ratio in means.values())))
-    headers = ["", "Eligible layers", *(f"{count}T" for count in means)]
-    return table(headers, rows, "Speed over the fastest peer", names=2)
+    rows = [(*name, *(f"{r:.2f}x" for r in row)) for name, row in zip(names, ratios, strict=True)]
+    return table(["", "Eligible layers", *(f"{n}T" for n in threads)], rows, title, names=2)
 
 
 def _winograd(comparison: Comparison) -> str:
