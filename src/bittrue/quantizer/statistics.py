@@ -113,15 +113,12 @@ class Moments:
         waiting, self._waiting, self._summed_rows = self._waiting, [], self.rows
         groups, width = self._groups, self.width
         count = min(max((1 << 16) // width**2, 1), groups)  # few at a time, to stay in cache
-        # NumPy mirrors one triangle, and at a round pitch a column would fall in few cache sets.
-        pitch = width if width % 64 else width + 16
-        products = np.empty((count, width, pitch), np.float32)[:, :, :width]
         with np.errstate(over="ignore", invalid="ignore"):  # rounding checks for that
             for first in range(0, groups, count):
                 part = np.concatenate([rows[first : first + count] for rows in waiting], 1)
-                product = np.matmul(part.swapaxes(1, 2), part, out=products[: len(part)])
                 for top, band in self._bands.items():
-                    band[first : first + count] += product[:, top : top + BAND, : top + BAND]
+                    columns = part[:, :, top : top + BAND].swapaxes(1, 2)
+                    band[first : first + count] += columns @ part[:, :, : top + BAND]
 
     def __getitem__(self, groups: slice) -> Array:
         """Whole matrices."""
