@@ -56,7 +56,8 @@ class FillBorder(Kernel):
 
     def emit(self, f: Frame) -> None:
         height, width = self.map.height, self.map.width
-        for row in f.loop(height + self.bottom, start=0 - self.top):
+        for line in f.share(self.top + height + self.bottom):
+            row = line - self.top
             is_beside = f.value(least(row, height - 1 - row)) > -1
             skipped = is_beside.select(f.value(width), 0)
             for n in f.loop(width + self.right - skipped, start=0 - self.left):

@@ -116,7 +116,9 @@ class Context:
             codes = self.table(
                 tensor, "border", tensor.quantization.zero_point.astype(tensor.dtype)
             )
-            self.add(tensor, FillBorder(created, codes, *self.layout.borders[tensor]), 0)
+            # Shared as the map's own rows are, so that no line passes between cores.
+            border = FillBorder(created, codes, *self.layout.borders[tensor])
+            self.add(tensor, border, self.size(tensor) / 2)
         return created
 
     def sink(self, tensor: Tensor, clamp: Clamp, buffer: Buffer | None = None) -> Sink:

@@ -23,6 +23,7 @@ FIRST_LEVEL_BUDGET = 20 << 10
 SECOND_LEVEL_BUDGET = 384 << 10
 LEAST_LEAD = 64 << 10
 MOST_ROWS = 14
+OWN_PIXELS_GAIN = 8
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,9 @@ def direct_chunk(strips: int, blocks: int, map_bytes: int, weight_bytes: int, th
     """The strips that share one pass over the weights."""
     budget = FIRST_LEVEL_BUDGET if weight_bytes <= FIRST_LEVEL_BUDGET else SECOND_LEVEL_BUDGET
     chunks = math.ceil(map_bytes / max(budget, weight_bytes))
-    if chunks > 1 or weight_bytes < map_bytes or (blocks % threads and blocks < 4 * threads):
+    # A thread that keeps to its pixels finds them in its own cache, which is worth some weights.
+    by_pixels = weight_bytes < map_bytes * (OWN_PIXELS_GAIN if strips >= 3 * threads else 1)
+    if chunks > 1 or by_pixels or (blocks % threads and blocks < 4 * threads):
         chunks += -chunks % threads
     return math.ceil(strips / chunks)
 
