@@ -17,7 +17,7 @@ jit: Callable[[Callable[..., Any]], Any] = triton.jit
 tunable: Callable[[Callable[..., Any]], Any] = triton.jit(do_not_specialize=["size_class"])
 
 INTERPRETED = tl.constexpr(bool(triton.knobs.runtime.interpret))
-MAGIC, MAGIC_BITS = tl.constexpr(rounding.MAGIC), tl.constexpr(rounding.MAGIC_BITS)
+MAGIC = tl.constexpr(rounding.MAGIC)
 _LOAD_16, _LOAD_32 = (
     tl.constexpr(f"{{.reg .b64 p; mad.wide.s32 p, $2, {n // 8}, $1; ld.global.nc.s{n} $0, [p];}}")
     for n in (16, 32)

@@ -55,12 +55,9 @@ def combining(pixels: int, channels: int) -> list[Tile]:
 
 
 def pooling(samples: int, pixels: int, channels: int) -> list[Tile]:
-    """Tall tiles make more tasks. Few values a thread leave less to sum across threads."""
+    """Tall tiles make more tasks, and wide ones leave less to sum across threads."""
     is_few = samples * channels < 32 * BUSY_TASKS
-    shapes = [(512, 16, 16), (64, 16, 4)] if is_few else [(256, 32, 16), (32, 128, 4), (4, 128, 4)]
-    tiles = set()
-    for rows, width, each in shapes:
-        columns = min(width, next_power_of_2(channels))
-        rows = min(next_power_of_2(pixels), rows * width // columns)
-        tiles.add((rows, columns, max(rows * columns // (each * WARP), 1)))
-    return [{"ROWS": r, "COLUMNS": c, "num_warps": warps} for r, c, warps in sorted(tiles)]
+    shapes = [(16, 8192)] if is_few else [(32, 8192), (128, 4096), (256, 2048)]
+    fitted = {(min(width, next_power_of_2(channels)), values) for width, values in shapes}
+    blocks = {(min(next_power_of_2(pixels), values // width), width) for width, values in fitted}
+    return [{"ROWS": r, "COLUMNS": c, "num_warps": max(r * c // 512, 1)} for r, c in sorted(blocks)]
