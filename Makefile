@@ -1,5 +1,5 @@
-# Each target sets up what it needs in .venv. It takes only Python 3.11 or newer.
-PYTHON ?= python3
+# Each target sets up what it needs in .venv. It takes only the Python of .python-version.
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := build/demo

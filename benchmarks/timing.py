@@ -5,14 +5,12 @@ import timeit
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from benchmarks.engines import OURS, Engine
 from benchmarks.photos import Tensor
 from bittrue.report.timing import take_turns
 
 Files = Mapping[str, tuple[Engine, Path]]
-Key = TypeVar("Key")
 
 ROUNDS = 3
 
@@ -31,7 +29,7 @@ def median_ms(files: Files, x: Tensor, threads: int, seconds: float) -> dict[str
     return {name: min(ms for (owner, _), ms in times.items() if owner == name) for name in files}
 
 
-def _few_turns(calls: Mapping[Key, Callable[[], object]], seconds: float) -> dict[Key, float]:
+def _few_turns[Key](calls: Mapping[Key, Callable[[], object]], seconds: float) -> dict[Key, float]:
     """For calls so long that `take_turns` would spend minutes on its forty of each."""
     first = {key: timeit.timeit(call, number=1) for key, call in calls.items()}
     times: dict[Key, list[float]] = {key: [] for key in calls}

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ParamSpec, TypeVar
 
 import msgspec
 import numpy as np
@@ -23,9 +22,6 @@ from bittrue.files import replacing
 from bittrue.images import Preprocess, find_images
 from bittrue.images.labels import labels_from_file
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class Cost:
@@ -35,7 +31,7 @@ class Cost:
     peak_bytes: int
 
 
-def isolated(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+def isolated[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Call a function in a new process, which takes its threads and its memory with it."""
     # A spawned process would start with this one's peak memory on its account.
     context = multiprocessing.get_context("forkserver")

@@ -1,7 +1,7 @@
 """Making a fork wait for work in other threads that may hold a lock.
 
 A child has only the forking thread, so it would wait forever for such a lock. Most are not ours to
-reset: LLVM's, ONNX Runtime's, those of imports and, in Python 3.11, of each `cached_property`.
+reset: LLVM's, ONNX Runtime's and those of imports.
 """
 
 # These two take locks before a fork that the awaited work needs. Hooks run in reverse order, so
@@ -10,11 +10,8 @@ import concurrent.futures.thread  # noqa: F401
 import logging  # noqa: F401
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar, cast
-
-T = TypeVar("T")
 
 # New work gives way to a fork, but not for ever: the work that the fork awaits may depend on it.
 GIVE_WAY_SECONDS = 1.0
@@ -65,15 +62,3 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_GATE.before_fork, after_in_parent=_GATE.in_parent, after_in_child=_GATE.in_child
     )
-
-
-class lazy(Generic[T]):  # noqa: N801
-    """A `cached_property` that has no lock, and delays forks while it is computed."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute, self.__doc__ = delaying_forks()(compute), compute.__doc__
-
-    def __get__(self, instance: object, owner: type | None = None) -> T:
-        if instance is None:
-            return cast(T, self)
-        return cast(T, vars(instance).setdefault(self._compute.__name__, self._compute(instance)))

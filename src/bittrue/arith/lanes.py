@@ -1,16 +1,16 @@
 """What a formula may assume of its operands."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 # Signed integers with Python's operators and `clip(low, high)`: a NumPy array computes a formula,
 # a vector register emits it, an interval bounds it. NumPy's stubs fit no protocol that says so.
-Lanes: TypeAlias = Any
+type Lanes = Any
 
-Array: TypeAlias = NDArray[Any]
-Integers: TypeAlias = NDArray[np.int64]
+type Array = NDArray[Any]
+type Integers = NDArray[np.int64]
 
 
 def bit_length(value: Lanes) -> Lanes:

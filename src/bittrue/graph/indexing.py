@@ -1,7 +1,7 @@
 """Rules that say which position of an input's axis each position of an output's comes from."""
 
 import math
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -98,5 +98,5 @@ class Sampling(msgspec.Struct, frozen=True, tag=True):
         return np.asarray(nearest.clip(0, size - 1), np.int64)
 
 
-Rule: TypeAlias = Cut | Picks | Padding | Sampling
+type Rule = Cut | Picks | Padding | Sampling
 WHOLE = Cut()

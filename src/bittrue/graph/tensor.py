@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from bittrue.arith.lanes import Array
 from bittrue.errors import Error, require
 from bittrue.graph.limits import LARGEST_TENSOR
 
-T = TypeVar("T")
 Shape = tuple[int, ...]
 FreeShape = tuple[int | None, ...]  # None is a size that is bound when the model runs
 CodeType = Literal["uint8", "uint16", "int32"]
@@ -27,7 +26,7 @@ def planar(sizes: Shape) -> Shape:
     return math.prod(sizes[:-1]), math.prod(sizes[-1:])
 
 
-def without(items: Sequence[T], axis: int) -> tuple[T, ...]:
+def without[T](items: Sequence[T], axis: int) -> tuple[T, ...]:
     return (*items[:axis], *items[axis + 1 :])
 
 

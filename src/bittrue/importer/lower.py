@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import onnx_ir as ir
 
@@ -16,8 +16,6 @@ from bittrue.importer.nodes import GivenCodes, Node
 from bittrue.importer.operands import Operands, UnsupportedError, View, supported
 from bittrue.importer.operators import LOWERINGS
 from bittrue.importer.values import MERGED, label, name_of, operator_of
-
-T = TypeVar("T")
 
 
 class Lowered(NamedTuple):
@@ -68,7 +66,7 @@ def _lower_node(op: Operands) -> list[Node]:
     return [*op.preceding, *nodes, *op.following]
 
 
-def _attempt(
+def _attempt[T](
     function: Callable[[Operands], T], operands: Mapping[ir.Node, Operands]
 ) -> tuple[dict[ir.Node, T], dict[ir.Node, str]]:
     """The results, and the reasons for each refusal."""

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import cache
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import TypeVar
 
 import onnx
 from google.protobuf.message import DecodeError, Message  # type: ignore[import-untyped]
@@ -12,8 +11,6 @@ from google.protobuf.message import DecodeError, Message  # type: ignore[import-
 from bittrue.errors import Error, require
 from bittrue.files import PathLike
 from bittrue.importer.signatures import read_head, require_onnx_file
-
-T = TypeVar("T")
 
 
 def parse_file(path: PathLike) -> onnx.ModelProto:
@@ -96,7 +93,7 @@ def _contained(location: str, folder: Path | None) -> Path:
     return path
 
 
-def _find(message: Message, kind: type[T]) -> Iterator[T]:
+def _find[T](message: Message, kind: type[T]) -> Iterator[T]:
     """Every part of this kind at any depth, whichever field holds it."""
     if isinstance(message, kind):
         yield message

@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -16,7 +17,7 @@ from bittrue.arith.exponent import below_greatest
 from bittrue.arith.lanes import Array
 from bittrue.errors import require
 from bittrue.files import PathLike
-from bittrue.forking import delaying_forks, lazy
+from bittrue.forking import delaying_forks
 from bittrue.graph import Graph, storage
 from bittrue.graph.tensor import holds_class_scores
 from bittrue.images import ImageLike
@@ -48,7 +49,8 @@ class Model:
         self._positions = {name: index for index, (name, _) in enumerate(outline.outputs)}
         self._run = engine.load(source) if isinstance(source, Graph) else source.run
 
-    @lazy
+    @cached_property
+    @delaying_forks()
     def graph(self) -> Graph:
         """A model that runs from the cache reads it only now."""
         return self._source if isinstance(self._source, Graph) else self._source.twin.graph()
@@ -145,14 +147,16 @@ class Model:
         about = replace(self.about, summary=replace(self.summary, seconds=0.0))
         storage.save(path, self.graph, msgspec.to_builtins(about))
 
-    @lazy
+    @cached_property
+    @delaying_forks()
     def softmax_graph(self) -> Graph | None:
         """What `classify` runs after the model, unless that ends in a softmax of its own."""
         if not self.is_classifier or self.outline.ends_in_softmax:
             return None
         return ranking.softmax_graph(self.outline.class_count, self.about.softmax)
 
-    @lazy
+    @cached_property
+    @delaying_forks()
     def _softmax(self) -> Runner | None:
         return None if self.softmax_graph is None else self.engine.load(self.softmax_graph)
 

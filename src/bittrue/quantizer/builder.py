@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from bittrue.quantizer.elementwise import weighted_sum
 from bittrue.quantizer.gates import GateFit, fit_gate
 from bittrue.quantizer.needs import Need, Width, readers_of, with_copies
 from bittrue.quantizer.options import Options
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Builder:
         # Each float tensor's stand-in, as its producer gave it.
         self.values = {port.name: self.float_tensor(port.name) for port in self.source.inputs}
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self.recipe.made:
             self.recipe.made[key] = make()
         made: T = self.recipe.made[key]

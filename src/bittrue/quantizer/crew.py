@@ -6,15 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
-from typing import Any, Generic, Self, TypeVar
-
-T = TypeVar("T")
-U = TypeVar("U")
+from typing import Any, Self
 
 MOST_HELPERS = 7  # more would queue for the interpreter's lock, each with a layer's temporaries
 
 
-class Job(Generic[T]):
+class Job[T]:
     def __init__(self, work: Callable[[], T]) -> None:
         self.done = False
         self._work: Callable[[], T] | None = work
@@ -68,7 +65,7 @@ class Crew:
         for helper in self._helpers:
             helper.join()
 
-    def start(self, work: Callable[[], T]) -> Job[T]:
+    def start[T](self, work: Callable[[], T]) -> Job[T]:
         job = Job(work)
         with self._changed:
             self._queue[job] = None
@@ -79,15 +76,15 @@ class Crew:
         while self._work_toward(job):
             pass
 
-    def result(self, job: Job[T]) -> T:
+    def result[T](self, job: Job[T]) -> T:
         self.wait(job)
         return job.outcome()
 
-    def map(self, work: Callable[[T], U], items: Iterable[T]) -> list[U]:
+    def map[T, U](self, work: Callable[[T], U], items: Iterable[T]) -> list[U]:
         jobs = [self.start(partial(work, item)) for item in items]
         return list(map(self.result, jobs))
 
-    def stream(self, work: Callable[[T], U], items: Iterable[T], ahead: int) -> Iterator[U]:
+    def stream[T, U](self, work: Callable[[T], U], items: Iterable[T], ahead: int) -> Iterator[U]:
         """As `map`, with no more than `ahead` items taken beyond the one that is given."""
         jobs: deque[Job[U]] = deque()
         for item in items:

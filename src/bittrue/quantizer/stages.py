@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import Generic, TypeVar
 
 from bittrue.arith.lanes import Array
 from bittrue.graph import Graph, Linear, Tensor
@@ -14,7 +13,6 @@ from bittrue.graph.operator import ACTIVATIONS
 from bittrue.graph.tensor import without
 from bittrue.quantizer.crew import Crew, Job
 
-T = TypeVar("T")
 Runner = Callable[[Sequence[Array]], list[Array]]
 Values = Sequence[Sequence[Array]]  # each sample's tensors
 
@@ -55,7 +53,7 @@ def _waists(graph: Graph) -> Iterator[tuple[int, Tensor]]:
         needed_until = max(needed_until, *(last_read.get(t, 0) for t in operator.outputs))
 
 
-class _Recent(Generic[T]):
+class _Recent[T]:
     """For each place in the order of stages, the entries that were last used."""
 
     def __init__(self, most: int) -> None:

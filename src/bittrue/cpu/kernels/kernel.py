@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from itertools import accumulate, chain
-from typing import Any, Self, TypeAlias, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
 from bittrue.cpu.llvm.values import Congruent
 
 # An `Address` in a plan, which becomes a `Pointer` while code is emitted.
-Place: TypeAlias = Any
+type Place = Any
 
 ENTRY = "kernel"
 SLOT_BYTES = 16  # an argument: a number, then an address's base

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bittrue.cpu.llvm.text import Builder, Type, constant, listing, type_of
 DIVIDE = "divide"  # see `division`
 RELATIONS = {"<": ("slt", "olt"), ">": ("sgt", "ogt"), "==": ("eq", "oeq")}  # integers, floats
 
-Operand: TypeAlias = "Value | int | float"
+type Operand = Value | int | float
 
 
 def has_short_addresses(builder: Builder) -> bool:
@@ -241,7 +241,7 @@ class Congruent(Value):
 
 
 # A number that is known while code is emitted, or only when it runs.
-Index: TypeAlias = int | Value
+type Index = int | Value
 
 
 def least(a: Index, b: Index) -> Index:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -18,7 +18,6 @@ CONSTANTS, SHAPED, ARENA, FAULTS, FIRST_PORT = range(5)  # the bases; inputs and
 HUGE_PAGE = 2 << 20
 TABLE_OVERREAD = 8 * LINE  # a block of channels is loaded whole, even if it is the last
 
-T = TypeVar("T")
 Allocator = Callable[[int], Array]
 
 
@@ -64,7 +63,7 @@ class Constants:
             self._addresses[key] = Address(Buffer(CONSTANTS, start=start))
         return self._addresses[key]
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """Any part of a plan that is the same at every shape."""
         if key not in self._results:
             self._results[key] = make()

@@ -9,14 +9,12 @@ import math
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from bittrue.arith.lanes import Array
 
-T = TypeVar("T")
-Function = TypeVar("Function", bound=Callable[..., Any])
 Values = list[Any]  # of one replay, by slot
 
 
@@ -119,7 +117,7 @@ class Traced:
     __bool__, __index__ = _decision(bool), _decision(operator.index)
 
 
-def settled(value: T) -> T:
+def settled[T](value: T) -> T:
     """The plain value. The tape then serves only sizes that give the same."""
     if not isinstance(value, Traced):
         return value
@@ -127,12 +125,12 @@ def settled(value: T) -> T:
     return cast(T, value.value)
 
 
-def invariant(value: T) -> T:
+def invariant[T](value: T) -> T:
     """The plain value of something that is known to be the same at every size."""
     return cast(T, value.value) if isinstance(value, Traced) else value
 
 
-def lifted(function: Function) -> Function:
+def lifted[Function: Callable[..., Any]](function: Function) -> Function:
     """A pure function as one entry of the tape, which sees plain values and may decide freely.
 
     Its arguments are hashable, arrays or traced. A tuple that it gives has one length at all sizes.

@@ -1,7 +1,7 @@
 """Triton's names with types, and the instructions that need a twin in its interpreter."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import triton
 import triton.language as tl
@@ -10,7 +10,7 @@ from triton.language.target_info import cuda_capability_geq
 
 from bittrue.arith import rounding
 
-Operand: TypeAlias = Any  # a block, scalar, pointer or None; quoted, or Triton would evaluate it
+type Operand = Any  # a block, scalar, pointer or None; quoted, or Triton would evaluate it
 
 jit: Callable[[Callable[..., Any]], Any] = triton.jit
 # A kernel with several tiles takes a `size_class`, and they are timed once for each.

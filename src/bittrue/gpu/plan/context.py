@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from bittrue.errors import require
 from bittrue.graph import Convolution, Graph, Quantize, Shape, Tensor
 from bittrue.graph.tensor import planar, without
 
-Buffer: TypeAlias = Any  # a torch.Tensor
+type Buffer = Any  # a torch.Tensor
 Tile = dict[str, int]  # compile-time constants and Triton's options, which change no result
 
 STORED_TYPES = {"uint8": "int8", "uint16": "int16", "int32": "int32"}
