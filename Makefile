@@ -53,5 +53,10 @@ $(VENV)/%.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
+# Only wheels, or pip would choose a pydantic that has none for this Python.
+$(VENV)/litert.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --only-binary pydantic-core --group litert
+	touch $@
+
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
