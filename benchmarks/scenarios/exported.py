@@ -14,6 +14,8 @@ import bittrue
 from benchmarks.engines import Bittrue
 from benchmarks.scenarios import Row
 from benchmarks.workspace import Workspace, isolated
+from bittrue.cpu.export.targets import TARGETS
+from bittrue.cpu.isa import host_isas
 from bittrue.cpu.plan.memory import allocate
 from bittrue.report import export
 from bittrue.report.timing import take_turns
@@ -27,7 +29,8 @@ def measure(workspace: Workspace, options: Namespace) -> Iterator[Row]:
 
 
 def _time(path: Path, isa: str | None, photo: Path, seconds: float) -> dict[str, float]:
-    model = bittrue.load(path, isa=isa or "avx512vnni", threads=1)
+    isa = isa or next((name for name in host_isas() if f"x86_64-{name}" in TARGETS), "avx2")
+    model = bittrue.load(path, isa=isa, threads=1)
     with TemporaryDirectory() as folder:
         made, library = export(model, f"x86_64-{model.isa}", folder), f"{folder}/model.so"
         subprocess.run(["cc", "-shared", made.object, "-o", library], check=True)
