@@ -66,7 +66,7 @@ class Range:
         if low.size > channels:
             low, high = low.reshape(-1, channels).min(0), high.reshape(-1, channels).max(0)
         low, high = low.ravel(), high.ravel()
-        finite = np.isfinite((low, high)).all()
+        finite = np.isfinite(np.stack((low, high))).all()
         require(finite, f"in calibration, {self.name!r} holds NaN or infinity")
         self.below.add(-low)
         self.above.add(high)

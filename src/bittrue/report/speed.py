@@ -92,7 +92,7 @@ def _random_feeds(model: Model, batch: int, size: Size | None) -> Feeds:
     for tensor, (first, *rest) in zip(model.graph.inputs, sample_shapes(model, size), strict=True):
         shape = [batch * first, *rest]
         try:
-            feeds[tensor.name] = random.standard_normal(np.array(shape), np.float32)
+            feeds[tensor.name] = random.standard_normal(tuple(shape), np.float32)
         except (MemoryError, ValueError) as error:
             raise Error(f"cannot make an input of shape {shape}: {error}") from error
     return feeds

@@ -60,6 +60,7 @@ def _moves(context: Context, layer: g.Operator) -> tuple[Any, ...] | None:
     origins, moves = np.maximum(moved // SOURCE_STEP, 0), []
     for number in np.unique(origins).tolist():
         (writes,) = np.nonzero(origins == number)
+        origin: g.Tensor | Array
         if number:
             origin, reads = layer.inputs[number - 1], moved[writes] % SOURCE_STEP
             size = numbers[number - 1].size

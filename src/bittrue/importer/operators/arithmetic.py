@@ -29,7 +29,8 @@ def affine(
             np.array(values, np.float32, ndmin=1)
             for values in np.broadcast_arrays(offset, *factors)
         )
-    require(np.isfinite([added, *scaled]).all(), "it scales to infinity; check its parameters")
+    finite = np.isfinite(np.stack((added, *scaled))).all()
+    require(finite, "it scales to infinity; check its parameters")
     return Affine(
         **op.wiring(*inputs, output=output),
         factors=tuple(scaled),

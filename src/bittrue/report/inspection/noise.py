@@ -72,7 +72,8 @@ class Noise:
         scale, zero_point = map(
             tensor.along_channels, (tensor.codes.scale, tensor.codes.zero_point)
         )
-        return dequantize(codes, scale, zero_point) - scale * self._offsets.get(tensor, 0)
+        reals: Array = dequantize(codes, scale, zero_point) - scale * self._offsets.get(tensor, 0)
+        return reals
 
 
 def onnx_name(name: str, known: Container[str]) -> str | None:
