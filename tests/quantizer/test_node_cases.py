@@ -14,7 +14,7 @@ def error_bound(graph, expected):
     if any(isinstance(layer, Linear) for layer in graph.operators):
         return bound + np.abs(expected).max() / 127  # a step of the weights
     if any(isinstance(layer, Activation) for layer in graph.operators):
-        return bound + np.ptp(np.append(expected, 0)) / 510  # half of an 8-bit step
+        return bound + np.ptp(np.append(expected, np.float64(0))) / 510  # half of an 8-bit step
     return bound
 
 

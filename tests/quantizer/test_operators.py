@@ -68,4 +68,6 @@ def test_an_activation_is_right_to_within_an_8_bit_step_everywhere(name, ends):
     (result,) = bittrue.quantize(model, [x], integer_only=True).run(None, {"x": x})
     (exact,) = in_float(model, {"x": x})
     input_step = np.ptp(ends) / 2**15
-    np.testing.assert_allclose(result, exact, atol=np.ptp(np.append(exact, 0)) / 255 + input_step)
+    np.testing.assert_allclose(
+        result, exact, atol=np.ptp(np.append(exact, np.float64(0))) / 255 + input_step
+    )
