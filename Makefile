@@ -53,7 +53,7 @@ $(VENV)/%.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
-# Only wheels, or pip would choose a pydantic that has none for this Python.
+# The pins allow only an old pydantic, which has no wheel for this Python.
 $(VENV)/litert.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --only-binary pydantic-core --group litert
 	touch $@
