@@ -16,6 +16,8 @@ from bittrue.cpu.llvm.machine import Machine
 
 DEPTH = 4  # inputs that one step of a product consumes
 
+Lookup = Callable[[list[Value]], list[Value]]
+
 
 @dataclass(frozen=True)
 class Isa:
@@ -34,6 +36,7 @@ class Isa:
     cache_bytes_a_cycle: ClassVar[int] = 24  # of weights, from the second level
     steps_together: ClassVar[int] = 1
     sums_quads: ClassVar[bool] = False  # in 16 bits, which only some weights allow
+    reads_operands_in_place: ClassVar[bool] = False  # from memory, with no load of their own
     spare_registers: ClassVar[int]  # that a step needs beside its sums and weights
 
     @property
@@ -111,9 +114,13 @@ class Isa:
         """A function from each lane's index to its entry among 32 int32s."""
         return table.gather
 
-    def lookup_words(self, table: Pointer) -> Callable[[Value], Value]:
-        """The same among 32 int16s, by each index's low five bits."""
-        return lambda index: table.gather(index & (PIECES - 1))
+    def pack_words(self, entries: Array) -> Array:
+        """Order 32 int16s as `lookup_words` reads them."""
+        return entries
+
+    def lookup_words(self, table: Pointer) -> Lookup:
+        """The same among those, for several registers, by each index's low five bits."""
+        return lambda indices: [table.gather(index & (PIECES - 1)) for index in indices]
 
     def issue(self, instruction: Instruction, *operands: Value) -> Value:
         if self.calls_twins:

@@ -6,7 +6,7 @@ from itertools import product
 
 from bittrue.arith.lanes import Array
 from bittrue.arith.pieces import PIECES
-from bittrue.cpu.isa.base import DEPTH, Isa, outputs_last
+from bittrue.cpu.isa.base import DEPTH, Isa, Lookup, outputs_last
 from bittrue.cpu.isa.instruction import Instruction, multiply_high, sum_groups
 from bittrue.cpu.isa.plain import MultiplyAdd
 from bittrue.cpu.llvm import Pointer, Value, join
@@ -58,11 +58,12 @@ class Neon(Isa):
 
         return find
 
-    def lookup_words(self, table: Pointer) -> Callable[[Value], Value]:
+    def lookup_words(self, table: Pointer) -> Lookup:
         find = self._bytes_of(table)
-        return lambda index: find(((index & (PIECES - 1)) * 0x0202 + 0x0100).view("int8")).view(
-            "int16"
-        )
+        return lambda indices: [
+            find(((index & (PIECES - 1)) * 0x0202 + 0x0100).view("int8")).view("int16")
+            for index in indices
+        ]
 
     def _bytes_of(self, table: Pointer) -> Callable[[Value], Value]:
         starts = range(0, TABLE_BYTES, REGISTER_BYTES)

@@ -5,7 +5,7 @@ from functools import partial
 
 from bittrue.arith.lanes import Array
 from bittrue.arith.pieces import PIECES
-from bittrue.cpu.isa.base import DEPTH, Isa, outputs_last, pairs
+from bittrue.cpu.isa.base import DEPTH, Isa, Lookup, outputs_last, pairs
 from bittrue.cpu.isa.instruction import (
     DOT_BYTES,
     DOT_PAIRS,
@@ -22,8 +22,12 @@ from bittrue.cpu.llvm import Pointer, Value, join
 
 
 class X86(Isa):
+    reads_operands_in_place = True
+
     def stack(self, rows: Sequence[Value], signed: bool = False) -> Value:
         lanes, depth = self.lanes, self.lane_depth
+        if (lanes, depth, len(rows), signed) == (8, 2, 2, False):
+            return self._stack_pair(*rows)
         if (lanes, depth) != (16, 4):
             return super().stack(rows, signed)
         # One masked shuffle a row; left to itself, LLVM takes twice that.
@@ -36,6 +40,13 @@ class X86(Isa):
                 self.issue(SHUFFLE_BYTES, copy, order), stacked
             )
         return stacked
+
+    def _stack_pair(self, upper: Value, lower: Value) -> Value:
+        """Loads can broadcast for free, so one blend and one shuffle do."""
+        a, b = (row.view("int64").pick([0] * 4).opaque().view("int32") for row in (upper, lower))
+        both = a.pick([0, 1, 10, 11, 4, 5, 14, 15], b).opaque().view("uint8")
+        order = both.listing(n for lane in range(8) for n in (lane, 0x80, lane + 8, 0x80))
+        return self.issue(SHUFFLE_BYTES, both, order.opaque()).view("int16")
 
     @property
     def stacked_together(self) -> int:
@@ -74,19 +85,33 @@ class X86(Isa):
             [self.issue(PERMUTE, part, index) for part in parts], index, self.lanes
         )
 
-    def lookup_words(self, table: Pointer) -> Callable[[Value], Value]:
+    def pack_words(self, entries: Array) -> Array:
+        if self.lanes != 8:
+            return super().pack_words(entries)
+        return entries.view("int8").reshape(PIECES, 2).T  # all low bytes, then all high ones
+
+    def lookup_words(self, table: Pointer) -> Lookup:
         if self.lanes < 8:
             return super().lookup_words(table)
         if self.lanes == 16:
-            return partial(self.issue, PERMUTE_WORDS, table.load("int16", PIECES))
+            entries = table.load("int16", PIECES)
+            return lambda indices: [self.issue(PERMUTE_WORDS, entries, each) for each in indices]
         parts = [(table + 16 * n).load("int8", 16).pick([*range(16)] * 2) for n in range(4)]
+        return partial(self._look_up_bytes, parts)
 
-        def select(index: Value) -> Value:
-            both_bytes = ((index & 7) * 0x0202 + 0x0100).view("int8")
-            found = [self.issue(SHUFFLE_BYTES, part, both_bytes).view("int16") for part in parts]
-            return _choose(found, index, 8)
-
-        return select
+    def _look_up_bytes(self, parts: list[Value], indices: list[Value]) -> list[Value]:
+        """Two registers of indices as one of bytes, so that each shuffle serves both."""
+        shuffle, found = partial(self.issue, SHUFFLE_BYTES), []
+        for pair in pairs(indices):
+            packed = self.issue(PACK_BYTES, *(index & (PIECES - 1) for index in pair))
+            first = packed + 0x70  # negative from 16 on, where a shuffle gives zero
+            low, high = (
+                shuffle(parts[n], first) | shuffle(parts[n + 1], first + -0x80) for n in (0, 2)
+            )
+            for start in (0, 8):
+                lanes = (lane + half for half in (start, start + 16) for lane in range(8))
+                found.append(low.pick((n + plane for n in lanes for plane in (0, 32)), high))
+        return [words.view("int16") for words in found[: len(indices)]]
 
     def shrink(self, transformed: Value, multiplier: Value) -> Value:
         return self.issue(MULTIPLY_HIGH, transformed, multiplier)

@@ -80,7 +80,8 @@ class Gate:
             if self.limits:
                 x = x.clip(*(words(constants(table, "int32")) for table in self.limits))
             argument = multiply(x, words(constants(self.shrink, "int32"))).clip(low, high)
-            base, slope, *bend = map((argument >> self.width_bits).map, lookups)
+            piece = argument >> self.width_bits
+            base, slope, *bend = (Bundle(look_up(piece.values)) for look_up in lookups)
             offset = pieces.knot_offset(argument, self.width_bits)
             factor = pieces.gate_factor(offset, base, slope, bend[0] if bend else None, multiply)
             # Dropping the low half first moves no product past a tie, since there are none.

@@ -8,8 +8,10 @@ from bittrue.cpu.counting import ceil_divide
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.kernels.product import room_left
+from bittrue.cpu.kernels.product import room_left, unrolled
 from bittrue.cpu.llvm import Index, Value
+
+UNROLLED_ROWS = 4  # in a loop, all of a patch's sums would need their registers at once
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ class Depthwise(Kernel):
         corner = source.at(row * patch.strides[0], column * patch.strides[1], first)
         stack_bytes = patch.down * columns * 4  # for each channel
         channel_bytes = ceil_divide(patch.input_rows, patch.depth) * stack_bytes
-        for top, count in f.blocks(patch.input_rows, patch.depth, sums):
+        few = unrolled(patch.input_rows, patch.depth, UNROLLED_ROWS) if patch.depth > 1 else []
+        for top, count in few or f.blocks(patch.input_rows, patch.depth, sums):
             rows = [corner + (top + y) * row_step for y in range(count)]
             here = self.weights + top // patch.depth * (stack_bytes * lanes)
             taps = [self._taps(here + start * channel_bytes, lanes) for start in starts]

@@ -38,7 +38,7 @@ class Blocking:
         step_bytes = len(sums) // len(offsets) * f.isa.lanes * DEPTH
         isa, operand = f.isa.for_operand(dtype), "uint8" if dtype == "uint16" else dtype
         size = isa.steps_together
-        for step, count in _unrolled(steps, size) or f.blocks(steps, size, sums):
+        for step, count in unrolled(steps, size, UNROLLED_STEPS) or f.blocks(steps, size, sums):
             here = start + step * (DEPTH * np.dtype(operand).itemsize)
             for line in range(self.prefetch_lines):
                 (ahead + (step * self.prefetch_rate + line * LINE)).prefetch()
@@ -46,8 +46,9 @@ class Blocking:
             isa.accumulate_steps(sums, pointers, operand, weights + step * step_bytes, count)
 
 
-def _unrolled(steps: Index, size: int) -> list[tuple[Index, int]]:
-    if isinstance(steps, Value) or steps > UNROLLED_STEPS:
+def unrolled(steps: Index, size: int, most: int) -> list[tuple[Index, int]]:
+    """Each block's first step and count, or none if so many are better taken in a loop."""
+    if isinstance(steps, Value) or steps > most:
         return []
     return [(first, min(size, steps - first)) for first in range(0, steps, size)]
 

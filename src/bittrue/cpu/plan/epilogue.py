@@ -66,13 +66,15 @@ def _gate(context: Context, gate: Gate, layer: Rescaling) -> activations.Gate:
     binds = bounds and (bounds[0].max() > WORD[0] or bounds[1].min() < WORD[1])
     ends = np.array([gate.first, gate.first + PIECES]) * 2**gate.width_bits - [0, 1]
     names = ("bases", "slopes", "bends")[: 2 + bool(gate.bends.any())]
+    pack = context.isa.pack_words
     return activations.Gate(
         limits=tuple(context.table(gate, f"limit {n}", b) for n, b in enumerate(bounds) if binds),
         shrink=context.table(gate, "shrink", gate.shrink.astype(np.int32)),
         width_bits=gate.width_bits,
         domain=context.table(gate, "domain", ends.astype(np.int16)),
         coefficients=tuple(
-            context.table(gate, name, np.roll(getattr(gate, name), gate.first)) for name in names
+            context.table(gate, name, pack(np.roll(getattr(gate, name), gate.first)))
+            for name in names
         ),
         divisor=context.table(gate, "divisor", np.int32(1) << (31 - gate.shift)),
         is_wide=gate.output.dtype == "uint16",

@@ -113,6 +113,8 @@ def depthwise_columns(
 ) -> int:
     """The outputs along a row that stay in registers, beside one kernel row of weights for each."""
     most = min(max((isa.registers - down * kernel - 3) // (down * itemsize), 3), MOST_ROWS)
+    if isa.reads_operands_in_place and itemsize == 1:  # few registers, which weights need not take
+        most = max(most, MOST_ROWS // 2)
     if vectors > 1:  # a column's sums are done with long before the last column's begin
         most = MOST_ROWS // vectors
     return min(range(1, most + 1), key=lambda n: math.ceil(width / n) * (2 * n + kernel - 1))
