@@ -1,4 +1,5 @@
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pytest
@@ -97,3 +98,24 @@ def test_each_condition_of_the_float_form_is_needed(magnitude, shift, claimed):
 def test_one_channel_denies_the_float_form_to_all():
     multipliers, shifts = np.int32([2**23] * 2), np.int32([46] * 2)
     assert not rounding.float_form_is_exact(np.int64([5, 2**24 + 1]), multipliers, shifts, 8)
+
+
+def double_form(total, multiplier, shift):
+    """The low 32 bits of the fused multiply-add, which Python's float() rounds once."""
+    converted = np.int64(total + rounding.DOUBLE_MAGIC_BITS).view(float) - rounding.DOUBLE_MAGIC
+    exact = Fraction(converted) * Fraction(multiplier, 2**shift) + int(rounding.DOUBLE_MAGIC)
+    return int(np.float64(float(exact)).view(np.int64).astype(np.int32))
+
+
+def test_the_double_form_is_claimed_only_where_it_is_the_rounded_product():
+    claims = []
+    for size in (1001, 2**31 - 1, 2**38 + 2**14, 2**51 - 1, 2**52 + 1):
+        for multiplier, shift in product((1, 2**23, 2**24 - 1), (1, 15, 22, 24, 31, 44, 62)):
+            arrays = np.int64([size]), np.int32([multiplier]), np.int32([shift])
+            is_right = all(
+                double_form(total, multiplier, shift)
+                == round(Fraction(total * multiplier, 2**shift))
+                for total in (size, -size, size // 2)
+            )
+            claims.append((rounding.double_form_is_exact(*arrays), is_right))
+    assert set(claims) == {(True, True), (False, True), (False, False)}

@@ -13,6 +13,7 @@ Rounding = Literal["half_even", "half_up", "floor", "toward_zero", "double"]
 MULTIPLIER_BITS = 24  # so that a multiplier is also a float32
 LONGEST_SHIFT = 62
 MAGIC, MAGIC_BITS = 1.5 * 2**23, 0x4B400000  # adding it leaves an integer in a float's low bits
+DOUBLE_MAGIC, DOUBLE_MAGIC_BITS = 1.5 * 2**52, 0x4338 << 48
 LARGEST_PRODUCT = 2**62 - 1  # leaves room in an int64 for the rounding's half
 
 
@@ -91,3 +92,12 @@ def float_form_is_exact(
     converts = (magnitude <= 2**24) | (real >= 2.0 ** (bits - 24))
     in_range = magnitude * real < (2**23 if bits <= 22 else 2**22)
     return bool(np.all(converts & (in_range | (clamps_bits and bits <= 22))))
+
+
+def double_form_is_exact(magnitude: Array, multiplier: Array, shift: Array) -> bool:
+    """Whether the low 32 bits of `fma(double(sum), m, 1.5 * 2^52)` are `scale`'s result.
+
+    The bounds also leave room for a 16-bit zero point, and let that number convert a sum.
+    """
+    real = np.ldexp(multiplier.astype(np.float64), -shift)
+    return bool(np.all((magnitude < 2**51) & (magnitude * real < 2**31 - 2**17)))

@@ -85,6 +85,11 @@ class Rescale:
     multiplier: Array
     shift: Array
 
+    @property
+    def factor(self) -> Array:
+        """As float64, which holds it exactly."""
+        return np.ldexp(self.multiplier.astype(np.float64), -self.shift)
+
     def check(self, channels: int) -> None:
         require_array("multipliers", self.multiplier, "int32", (channels,), 0, LARGEST_MULTIPLIER)
         require_array("shifts", self.shift, "int32", (channels,), 1, LONGEST_SHIFT)

@@ -52,7 +52,7 @@ class Elementwise(Kernel):
         for source in self.sources:
             single = source.channels == 1
             address = source.at(row, column, 0 if single else first)
-            codes = address.load_as(self.accumulator, source.dtype, 1 if single else lanes)
+            codes = address.load_as("int32", source.dtype, 1 if single else lanes)
             operands.append(codes.pick([0] * lanes) if single else codes)
         return self.combine(operands, first, lanes)
 
@@ -68,7 +68,9 @@ class WeightedSum(Elementwise):
     def combine(self, operands: list[Value], first: Index, lanes: int) -> Value:
         total: Value = self.bias.entries(first, self.accumulator, lanes)
         for codes, multiplier in zip(operands, self.multipliers, strict=True):
-            total += codes * per_channel(multiplier, first, lanes, self.accumulator)
+            total += codes.to(self.accumulator) * per_channel(
+                multiplier, first, lanes, self.accumulator
+            )
         return total
 
 
@@ -80,7 +82,7 @@ class Product(Elementwise):
 
     def combine(self, operands: list[Value], first: Index, lanes: int) -> Value:
         a, *rest = (
-            codes - per_channel(zero, first, lanes, self.accumulator)
+            (codes - per_channel(zero, first, lanes)).to(self.accumulator)
             for codes, zero in zip(operands, self.zero_points, strict=True)
         )
         return a * rest[0] if rest else a

@@ -10,7 +10,7 @@ from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.epilogue import Sink
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.product import output_blocks
-from bittrue.cpu.kernels.scaler import Scaler, per_channel
+from bittrue.cpu.kernels.scaler import DoubleScaler, IntegerScaler, per_channel
 from bittrue.cpu.llvm import Index, Value, least, most
 
 
@@ -95,7 +95,7 @@ class AveragePool(Pool):
     zero_point: Place
     accumulator: str
     count_padding: bool
-    scaler: Scaler
+    scaler: IntegerScaler | DoubleScaler  # the second has the count in its factor
     sink: Sink
 
     def loosened(self, isa: Isa) -> Self:
@@ -119,16 +119,17 @@ class AveragePool(Pool):
                     total[0] += (tap + first * source.itemsize).load_as(
                         self.accumulator, source.dtype, lanes
                     )
-                sums = (
-                    total[0].to("int64")
-                    - per_channel(self.zero_point, first, lanes, "int64") * summed
-                )
-                rescale = rounding.mean_multiplier(
-                    *self.scaler.load(first, lanes), counted.clip(1, None)
-                )
-                output.at(row, column, first).store(
-                    self.sink.codes(rounding.scale(sums, *rescale), first).part(0, count)
-                )
+                zero = per_channel(self.zero_point, first, lanes, self.accumulator)
+                sums = total[0] - zero * summed.to(self.accumulator)
+                codes = self.sink.codes(self._mean(sums, first, lanes, counted), first)
+                output.at(row, column, first).store(codes.part(0, count))
+
+    def _mean(self, sums: Value, first: Index, lanes: int, count: Value) -> Value:
+        if isinstance(self.scaler, DoubleScaler):
+            return self.scaler.scale(sums, per_channel(self.scaler.factor, first, lanes, "float64"))
+        rescale = rounding.mean_multiplier(*self.scaler.load(first, lanes), count.clip(1, None))
+        mean: Value = rounding.scale(sums.to("int64"), *rescale)
+        return mean
 
     def _count(self, row: Index, column: Index, pads: bool) -> Index:
         count: Index = 1

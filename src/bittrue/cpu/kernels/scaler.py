@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bittrue.arith import rounding
-from bittrue.arith.rounding import MAGIC, MAGIC_BITS
+from bittrue.arith.rounding import DOUBLE_MAGIC, DOUBLE_MAGIC_BITS, MAGIC, MAGIC_BITS
 from bittrue.cpu.kernels.kernel import Place
 from bittrue.cpu.llvm import Index, Value
 from bittrue.cpu.llvm.bundle import Bundle
@@ -14,19 +14,18 @@ Constants = Callable[[Place, str], Bundle]
 
 
 def per_channel(table: Place, first: Index, lanes: int, dtype: str = "int32") -> Value:
-    """Some channels' entries of a table of 32-bit values, widened to `dtype`."""
-    stored = "float32" if dtype == "float32" else "int32"
+    """Some channels' entries of a table of floats, or of int32s widened to `dtype`."""
+    stored = dtype if dtype.startswith("float") else "int32"
     loaded: Value = table.entries(first, stored, lanes)
     return loaded.to(dtype)
 
 
 @dataclass(frozen=True)
-class Scaler:
-    """Each channel's multiplier and shift; or one float for both, where that is proven equal."""
+class IntegerScaler:
+    """The definition, in int64. The other two serve where they are proven equal to it."""
 
     multiplier: Place
-    shift: Place | None
-    may_turn_negative: bool = False  # the float, whose bits would then be out of order
+    shift: Place
 
     def load(self, first: Index, lanes: int) -> tuple[Value, Value]:
         multiplier, shift = (
@@ -35,14 +34,36 @@ class Scaler:
         return multiplier, shift
 
     def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
-        """Round the products and add `zero`: in int32 for the float form, else in int64."""
-        if self.shift is not None:
-            multiplier, shift = (
-                constants(table, "int64") for table in (self.multiplier, self.shift)
-            )
-            scaled: Bundle = rounding.scale(sums.to("int64"), multiplier, shift)
-            return scaled + (zero.to("int64") if isinstance(zero, Bundle) else zero)
-        factor = constants(self.multiplier, "float32")
-        rounded = sums.to("float32").map(Value.overloaded, "llvm.fma", factor, MAGIC)
-        bits = rounded.view("int32")
+        """Round the products and add `zero`."""
+        multiplier, shift = (constants(table, "int64") for table in (self.multiplier, self.shift))
+        scaled: Bundle = rounding.scale(sums.to("int64"), multiplier, shift)
+        return scaled + (zero.to("int64") if isinstance(zero, Bundle) else zero)
+
+
+@dataclass(frozen=True)
+class FloatScaler:
+    factor: Place
+    may_turn_negative: bool  # the float, whose bits would then be out of order
+
+    def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
+        factor = constants(self.factor, "float32")
+        bits = sums.to("float32").map(Value.overloaded, "llvm.fma", factor, MAGIC).view("int32")
         return (bits.clip(0, None) if self.may_turn_negative else bits) + (zero - MAGIC_BITS)
+
+
+@dataclass(frozen=True)
+class DoubleScaler:
+    factor: Place
+
+    @staticmethod
+    def scale(sums: Value, factor: Value) -> Value:
+        if sums.dtype == "int64":  # AVX2 has no instruction that converts these
+            sums = (sums + DOUBLE_MAGIC_BITS).view("float64") - DOUBLE_MAGIC
+        rounded = sums.to("float64").overloaded("llvm.fma", factor, DOUBLE_MAGIC)
+        return rounded.view("int64").to("int32")
+
+    def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
+        return sums.map(self.scale, constants(self.factor, "float64")) + zero
+
+
+type Scaler = IntegerScaler | FloatScaler | DoubleScaler

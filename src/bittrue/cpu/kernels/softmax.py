@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bittrue.arith import rounding
 from bittrue.arith.exponent import SoftmaxCircuit
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
-from bittrue.cpu.kernels.scaler import Scaler, per_channel
+from bittrue.cpu.kernels.scaler import IntegerScaler, per_channel
 from bittrue.cpu.llvm import Index, Value
 
 LEAST_LOGIT = -(2**62)
@@ -20,7 +20,7 @@ class Softmax(Kernel):
     source: Map
     target: Map
     zero_point: Place
-    scaler: Scaler
+    scaler: IntegerScaler
     circuit: SoftmaxCircuit
     along_channels: bool
     length: Index  # otherwise, the pixels in one softmax

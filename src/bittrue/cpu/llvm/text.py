@@ -15,7 +15,7 @@ import numpy as np
 class Type:
     """There is one of each, from `type_of`."""
 
-    dtype: str  # float32, or a signed integer type
+    dtype: str  # a float or a signed integer type
     lanes: int | None
     lane_bits: int
     text: str
@@ -24,19 +24,22 @@ class Type:
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.startswith("float")
+
 
 @cache
 def type_of(dtype: str, lanes: int | None = None) -> Type:
     """The type for a NumPy type's name: a vector, or without `lanes` a scalar."""
     bits = 1 if dtype == "bool" else 8 * np.dtype(dtype).itemsize
-    return _type(dtype == "float32", bits, lanes)
+    return _type(dtype.startswith("float"), bits, lanes)
 
 
 @cache
 def _type(is_float: bool, bits: int, lanes: int | None) -> Type:
-    dtype, text, suffix = (
-        ("float32", "float", "f32") if is_float else (f"int{bits}", f"i{bits}", f"i{bits}")
-    )
+    dtype, suffix = (f"float{bits}", f"f{bits}") if is_float else (f"int{bits}", f"i{bits}")
+    text = {"f32": "float", "f64": "double"}.get(suffix, suffix)
     if lanes is not None:
         text, suffix = f"<{lanes} x {text}>", f"v{lanes}{suffix}"
     return Type(dtype, lanes, bits, text, suffix)
@@ -47,8 +50,8 @@ def constant(kind: Type, number: float) -> str:
     """The same number in every lane."""
     if kind.lanes is not None:
         return f"splat ({type_of(kind.dtype)} {constant(type_of(kind.dtype), number)})"
-    if kind.dtype == "float32":  # written as the bits of a double
-        return "0x" + struct.pack(">d", np.float32(number)).hex()
+    if kind.is_float:  # written as the bits of a double
+        return "0x" + struct.pack(">d", np.dtype(kind.dtype).type(number)).hex()
     return str(int(number))
 
 

@@ -38,7 +38,7 @@ def _call(
 
 @dataclass(eq=False, slots=True)
 class Value:
-    """A signed integer or a float32, scalar or vector. Integer arithmetic wraps.
+    """A signed integer or a float, scalar or vector. Integer arithmetic wraps.
 
     A Python number takes the other operand's type, and a scalar spreads over a vector's lanes.
     """
@@ -133,7 +133,7 @@ class Value:
 
     def compare(self, relation: str, other: Operand) -> "Value":
         (a, b), (of_integers, of_floats) = self._match(other), RELATIONS[relation]
-        test = f"fcmp {of_floats}" if self.dtype == "float32" else f"icmp {of_integers}"
+        test = f"fcmp {of_floats}" if self.type.is_float else f"icmp {of_integers}"
         return self._new(type_of("bool", a.lanes), f"{test} {a}, {b.name}")
 
     def select(self, chosen: "Value", otherwise: Operand) -> "Value":
@@ -144,7 +144,7 @@ class Value:
     def clip(self, low: "Operand | None", high: "Operand | None", signed: bool = True) -> "Value":
         result = self
         for bound, relation, name in ((low, ">", "max"), (high, "<", "min")):
-            if bound is not None and self.dtype == "float32":
+            if bound is not None and self.type.is_float:
                 result = result.compare(relation, bound).select(result, bound)
             elif bound is not None:
                 result = result.overloaded(f"llvm.{'s' if signed else 'u'}{name}", bound)
@@ -155,8 +155,8 @@ class Value:
         kind = type_of(dtype, self.lanes)
         if kind is self.type:
             return self
-        if "float32" in (dtype, self.dtype):
-            cast = "sitofp" if dtype == "float32" else "fptosi"
+        if kind.is_float or self.type.is_float:
+            cast = "sitofp" if kind.is_float else "fptosi"
         else:
             cast = "trunc" if kind.lane_bits < self.type.lane_bits else "sext" if signed else "zext"
         return self._new(kind, f"{cast} {self} to {kind.text}")
@@ -224,7 +224,7 @@ class Value:
 
     def _binary(self, name: str, other: Operand) -> "Value":
         a, b = self._match(other)
-        return self._new(a.type, f"{'f' * (a.dtype == 'float32')}{name} {a}, {b.name}")
+        return self._new(a.type, f"{'f' * a.type.is_float}{name} {a}, {b.name}")
 
 
 @dataclass(eq=False, slots=True)

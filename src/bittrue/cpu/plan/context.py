@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bittrue.arith.bounds import Interval
 from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
+from bittrue.arith.rounding import double_form_is_exact
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.epilogue import Sink
 from bittrue.cpu.kernels.kernel import Address, Buffer, Kernel, Map, known, separate
 from bittrue.cpu.kernels.movement import FillBorder
 from bittrue.cpu.kernels.product import LINE
-from bittrue.cpu.kernels.scaler import Scaler
+from bittrue.cpu.kernels.scaler import DoubleScaler, IntegerScaler
 from bittrue.cpu.plan.layout import Layout
 from bittrue.cpu.plan.memory import ARENA, SHAPED, Constants, whole_lines
 from bittrue.cpu.plan.tape import larger, lifted, settled
@@ -80,11 +82,17 @@ class Context:
     def zero_point(self, tensor: Tensor) -> Address:
         return self.table(tensor, "zero point", tensor.quantization.zero_point)
 
-    def scaler(self, rescale: Rescale) -> Scaler:
-        return Scaler(
+    def scaler(self, rescale: Rescale) -> IntegerScaler:
+        return IntegerScaler(
             self.table(rescale, "multiplier", rescale.multiplier),
             self.table(rescale, "shift", rescale.shift),
         )
+
+    def double_scaler(self, rescale: Rescale, sums: Interval) -> DoubleScaler | None:
+        is_exact = double_form_is_exact(sums.magnitude, rescale.multiplier, rescale.shift)
+        if not (is_exact and self.isa.has_fused_multiply_add):
+            return None
+        return DoubleScaler(self.table(rescale, "double", rescale.factor))
 
     def size(self, tensor: Tensor) -> int:
         return math.prod(self.shapes[tensor]) * np.dtype(tensor.dtype).itemsize

@@ -8,7 +8,7 @@ from bittrue.cpu.kernels import activations
 from bittrue.cpu.kernels.activations import Curve
 from bittrue.cpu.kernels.epilogue import Epilogue
 from bittrue.cpu.kernels.kernel import Buffer
-from bittrue.cpu.kernels.scaler import Scaler
+from bittrue.cpu.kernels.scaler import FloatScaler, Scaler
 from bittrue.cpu.plan.context import Context
 from bittrue.cpu.plan.memory import TABLE_OVERREAD
 from bittrue.graph import Activation, Add, Gate, Linear, Multiply, Table, Tensor
@@ -51,14 +51,13 @@ def _scaler(
     if reader is not None:
         bits = ARGUMENT_BITS if isinstance(reader, Table) else 16
     if bits < 32 and context.isa.has_fused_multiply_add and accumulator == "int32":
-        floats = np.ldexp(rescale.multiplier.astype(np.float64), -rescale.shift).astype(np.float32)
         for clamps in (False, True):
             if float_form_is_exact(
                 layer.sums.magnitude, rescale.multiplier, rescale.shift, bits, clamps
             ):
-                table = context.table(rescale, "float", floats)
-                return Scaler(table, None, clamps and not isinstance(reader, Table))
-    return context.scaler(rescale)
+                table = context.table(rescale, "float", rescale.factor.astype(np.float32))
+                return FloatScaler(table, clamps and not isinstance(reader, Table))
+    return context.double_scaler(rescale, layer.sums) or context.scaler(rescale)
 
 
 def _gate(context: Context, gate: Gate, layer: Rescaling) -> activations.Gate:
@@ -83,7 +82,7 @@ def _gate(context: Context, gate: Gate, layer: Rescaling) -> activations.Gate:
 
 def _curve(context: Context, table: Table, layer: Rescaling, scaler: Scaler | None) -> Curve:
     """After another layer, its input is never stored, so that layer's clamp happens here."""
-    excess = MAGIC_BITS if scaler is not None and scaler.shift is None else 0
+    excess = MAGIC_BITS if isinstance(scaler, FloatScaler) else 0
     bounds = [np.full(table.output.channels, limit, np.int32) for limit in INT32]
     if layer is not table:
         bounds = [layer.clamp.low, layer.clamp.high]

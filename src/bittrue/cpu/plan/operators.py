@@ -1,14 +1,16 @@
 """The steps of conversions, pools and softmax."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from bittrue import graph
+from bittrue.arith.rounding import mean_multiplier
 from bittrue.cpu.kernels import conversion, pooling, softmax
 from bittrue.cpu.kernels.kernel import Address, Buffer, Map
-from bittrue.cpu.plan.context import Context, allow_overread
+from bittrue.cpu.kernels.scaler import DoubleScaler, IntegerScaler
+from bittrue.cpu.plan.context import Context, allow_overread, is_free
 from bittrue.cpu.plan.memory import FAULTS
 from bittrue.cpu.plan.movement import copy
 from bittrue.graph import Tensor
@@ -68,10 +70,22 @@ def plan_average_pool(context: Context, layer: graph.AveragePool) -> None:
         zero_point=context.zero_point(layer.input),
         accumulator="int32" if largest < 2**31 else "int64",
         count_padding=layer.count_padding,
-        scaler=context.scaler(layer.rescale),
+        scaler=context.constants.once((layer, "mean"), lambda: _mean_scaler(context, layer)),
         sink=context.sink(layer.output, layer.clamp),
     )
     context.add(layer, kernel, context.size(layer.input) / 8)
+
+
+def _mean_scaler(context: Context, layer: graph.AveragePool) -> IntegerScaler | DoubleScaler:
+    """The count of a whole map of fixed size is divided by here, not in each call."""
+    rescale = layer.rescale
+    if layer.window is None and not is_free(layer):
+        count = np.array([layer.count(cast(graph.Shape, layer.input.shape))])
+        stored = rescale.multiplier.astype(np.int64), rescale.shift.astype(np.int64)
+        mean = graph.Rescale(*mean_multiplier(*stored, count))
+        if double := context.double_scaler(mean, layer.input.quantization.centred * count):
+            return double
+    return context.scaler(rescale)
 
 
 def _axes(context: Context, layer: graph.Pool) -> tuple[pooling.Axis, pooling.Axis]:
