@@ -75,3 +75,9 @@ def assert_same_bytes(graph, batches, isas=RUNNABLE, threads=(1, 3)):
 def kernels_of(graph, shape, isa="avx512vnni"):
     plan = make_plan(graph, graph.bind([shape]), ISAS[isa], 1, Constants())
     return [type(step.template).__name__ for step in plan.steps]
+
+
+def parts_named(name, graph, shape):
+    steps = make_plan(graph, graph.bind([shape]), ISAS["avx2"], 1, Constants()).steps
+    holders = (getattr(step.template, "epilogue", step.template) for step in steps)
+    return [getattr(holder, name) for holder in holders if hasattr(holder, name)]

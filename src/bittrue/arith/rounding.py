@@ -94,10 +94,10 @@ def float_form_is_exact(
     return bool(np.all(converts & (in_range | (clamps_bits and bits <= 22))))
 
 
-def double_form_is_exact(magnitude: Array, multiplier: Array, shift: Array) -> bool:
-    """Whether the low 32 bits of `fma(double(sum), m, 1.5 * 2^52)` are `scale`'s result.
+def double_form_is_exact(magnitude: Array, multiplier: Array, shift: Array, bits: int = 32) -> bool:
+    """Whether so many low bits of `fma(double(sum), m, 1.5 * 2^52)` are `scale`'s result.
 
     The bounds also leave room for a 16-bit zero point, and let that number convert a sum.
     """
     real = np.ldexp(multiplier.astype(np.float64), -shift)
-    return bool(np.all((magnitude < 2**51) & (magnitude * real < 2**31 - 2**17)))
+    return bool(np.all((magnitude < 2**51) & (magnitude * real < 2 ** (bits - 1) - 2**17)))

@@ -1,8 +1,9 @@
 """From sums to stored codes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import batched, cycle, islice, product
 
 from bittrue.arith.codes import code_range
 from bittrue.cpu.kernels.activations import Curve, Gate
@@ -10,6 +11,9 @@ from bittrue.cpu.kernels.kernel import Frame, Map, Place
 from bittrue.cpu.kernels.scaler import Scaler, per_channel
 from bittrue.cpu.llvm import Index, Value, join
 from bittrue.cpu.llvm.bundle import Bundle
+
+NARROWED_TOGETHER = 4  # registers of sums that become one of bytes
+FEW_CHANNELS = 4  # up to so many, several pixels pass through in one register
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,9 @@ class Pixel:
     sums: Sequence[Value]
 
 
+Slots = list[tuple[tuple[Pixel, ...], int]]  # for each register: its pixels, and which vector
+
+
 @dataclass(frozen=True)
 class Epilogue:
     """Residual, rescale, activation, zero point, clamp. The bias has the residual's zero point."""
@@ -74,40 +81,49 @@ class Epilogue:
     ) -> None:
         """Store `count` channels of each pixel from (row, column, channel) on, within `room`."""
         lanes, first, output = f.isa.lanes, corner[2], self.sink.map
-        vectors = len(pixels[0].sums)
-        target = output.at(*corner)
+        vectors, target = len(pixels[0].sums), output.at(*corner)
         source: Place = None if self.residual is None else self.residual.at(*corner)
-        load = cache(lambda table, dtype, v: per_channel(table, first + v * lanes, lanes, dtype))
-        curve = None if self.curve is None else self.curve.prepare(f.isa)
-        together = max(
-            (self.curve.together if self.curve else 4) // vectors, 1
-        )  # four registers narrow to one
-        for start in range(0, len(pixels), together):
-            group = pixels[start : start + together]
-            slots = [(pixel, v) for pixel in group for v in range(vectors)]
+        is_narrow = count <= min(FEW_CHANNELS, lanes) and len(pixels) > 1
+        span = 1 << (count - 1).bit_length() if is_narrow else lanes  # of a pixel in a register
 
-            def constants(
-                table: Place, dtype: str, slots: list[tuple[Pixel, int]] = slots
-            ) -> Bundle:
+        def merged(parts: Iterable[Value]) -> Value:
+            return join(list(islice(cycle(parts), lanes // span)))
+
+        @cache
+        def load(table: Place, dtype: str, v: int) -> Value:
+            return merged([per_channel(table, first + v * lanes, span, dtype)])
+
+        def residual(pixel: Pixel, v: int, wide: str) -> Value:
+            assert self.residual is not None
+            place = source + (_offset(self.residual, pixel) + v * lanes * self.residual.itemsize)
+            codes: Value = place.load_as(wide, self.residual.dtype, span)
+            return codes
+
+        curve = None if self.curve is None else self.curve.prepare(f.isa)
+        together = max((self.curve.together if self.curve else NARROWED_TOGETHER) // vectors, 1)
+        for group in batched(batched(pixels, lanes // span), together):
+            slots = list(product(group, range(vectors)))
+
+            def constants(table: Place, dtype: str, slots: Slots = slots) -> Bundle:
                 return Bundle(load(table, dtype, v) for _, v in slots)
 
-            sums = Bundle(pixel.sums[v] for pixel, v in slots)
-            if (residual := self.residual) is not None:
+            sums = Bundle(merged(p.sums[v].part(0, span) for p in mates) for mates, v in slots)
+            if self.residual is not None:
                 wide = sums.values[0].dtype
-                offsets = (_offset(residual, p) + v * lanes * residual.itemsize for p, v in slots)
-                added = Bundle((source + n).load_as(wide, residual.dtype, lanes) for n in offsets)
+                added = Bundle(merged(residual(p, v, wide) for p in mates) for mates, v in slots)
                 sums += added * constants(self.residual_gain, wide)
             zero = constants(self.sink.zero_point, "int32")
             if self.scaler is not None:
                 sums = self.scaler.apply(sums, constants, self.curve.excess if self.curve else zero)
             results = curve(sums, zero, constants) if curve else sums
             narrowed = self._narrow(f, results.values)
-            for index, pixel in enumerate(group):
-                codes = join(narrowed[index * vectors : (index + 1) * vectors])
-                codes = self.sink.clamp(codes, first).part(0, count)
-                places = zip((pixel.down, pixel.across), room, strict=True)
-                tests = [place == 0 or place < left for place, left in places]
-                f.store_if(tests, target + _offset(output, pixel), codes)
+            for mates, registers in zip(group, batched(narrowed, vectors), strict=False):
+                for n, pixel in enumerate(mates):
+                    codes = join(registers).part(n * span, vectors * span)
+                    codes = self.sink.clamp(codes, first).part(0, count)
+                    places = zip((pixel.down, pixel.across), room, strict=True)
+                    tests = [place == 0 or place < left for place, left in places]
+                    f.store_if(tests, target + _offset(output, pixel), codes)
 
     def _narrow(self, f: Frame, values: list[Value]) -> list[Value]:
         """Codes for each register of sums, and perhaps some spare ones."""

@@ -56,11 +56,15 @@ class DoubleScaler:
     factor: Place
 
     @staticmethod
-    def scale(sums: Value, factor: Value) -> Value:
+    def with_excess(sums: Value, factor: Value) -> Value:
+        """The rounded product plus `DOUBLE_MAGIC`, as a double."""
         if sums.dtype == "int64":  # AVX2 has no instruction that converts these
             sums = (sums + DOUBLE_MAGIC_BITS).view("float64") - DOUBLE_MAGIC
-        rounded = sums.to("float64").overloaded("llvm.fma", factor, DOUBLE_MAGIC)
-        return rounded.view("int64").to("int32")
+        return sums.to("float64").overloaded("llvm.fma", factor, DOUBLE_MAGIC)
+
+    @classmethod
+    def scale(cls, sums: Value, factor: Value) -> Value:
+        return cls.with_excess(sums, factor).view("int64").to("int32")
 
     def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
         return sums.map(self.scale, constants(self.factor, "float64")) + zero

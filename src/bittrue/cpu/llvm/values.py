@@ -196,7 +196,7 @@ class Value:
         return self if count == self.lanes else self.pick(range(first, first + count))
 
     def reduce(self, operation: str) -> "Value":
-        """One scalar from all lanes, by `add` or `smax`."""
+        """One scalar from all lanes, by `add`, `smax` or `fmax`."""
         name = f"llvm.vector.reduce.{operation}.{self.type.suffix}"
         return call(self.builder, name, type_of(self.dtype), self)
 

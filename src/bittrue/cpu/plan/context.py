@@ -88,8 +88,10 @@ class Context:
             self.table(rescale, "shift", rescale.shift),
         )
 
-    def double_scaler(self, rescale: Rescale, sums: Interval) -> DoubleScaler | None:
-        is_exact = double_form_is_exact(sums.magnitude, rescale.multiplier, rescale.shift)
+    def double_scaler(
+        self, rescale: Rescale, sums: Interval, bits: int = 32
+    ) -> DoubleScaler | None:
+        is_exact = double_form_is_exact(sums.magnitude, rescale.multiplier, rescale.shift, bits)
         if not (is_exact and self.isa.has_fused_multiply_add):
             return None
         return DoubleScaler(self.table(rescale, "double", rescale.factor))

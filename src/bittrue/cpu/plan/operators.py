@@ -1,4 +1,4 @@
-"""The steps of conversions, pools and softmax."""
+"""The steps of conversions and pools."""
 
 import math
 from typing import Any, cast
@@ -7,14 +7,13 @@ import numpy as np
 
 from bittrue import graph
 from bittrue.arith.rounding import mean_multiplier
-from bittrue.cpu.kernels import conversion, pooling, softmax
-from bittrue.cpu.kernels.kernel import Address, Buffer, Map
+from bittrue.cpu.kernels import conversion, pooling
+from bittrue.cpu.kernels.kernel import Address, Buffer
 from bittrue.cpu.kernels.scaler import DoubleScaler, IntegerScaler
 from bittrue.cpu.plan.context import Context, allow_overread, is_free
 from bittrue.cpu.plan.memory import FAULTS
-from bittrue.cpu.plan.movement import copy
 from bittrue.graph import Tensor
-from bittrue.graph.tensor import planar, without
+from bittrue.graph.tensor import planar
 
 UNROLLED_TAPS = 25
 
@@ -102,30 +101,3 @@ def _axes(context: Context, layer: graph.Pool) -> tuple[pooling.Axis, pooling.Ax
             for kernel, stride, dilation, pads in parts
         )
     return down, across
-
-
-def plan_softmax(context: Context, layer: graph.Softmax) -> None:
-    source, shape, channel_axis = (
-        context.maps[layer.input],
-        context.shapes[layer.input],
-        layer.input.axis,
-    )
-    if layer.output.codes is None:
-        target = Map.dense("int32", source.channels, source.sizes, context.temporary(layer.output))
-    else:
-        target = context.create(layer.output)
-    along_channels = layer.axis == channel_axis
-    following = without(shape, channel_axis)[layer.axis + (layer.axis < channel_axis) :]
-    kernel = softmax.Softmax(
-        source=source,
-        target=target,
-        zero_point=context.zero_point(layer.input),
-        scaler=context.scaler(layer.rescale),
-        circuit=layer.circuit,
-        along_channels=along_channels,
-        length=1 if along_channels else shape[layer.axis],
-        spacing=1 if along_channels else math.prod(following),
-    )
-    context.add(layer, kernel, math.prod(shape) * 4)
-    if layer.output.codes is None:
-        copy(context, layer, layer.input, target, context.floats(layer.output))

@@ -8,7 +8,15 @@ from bittrue import graph
 from bittrue.arith.lanes import Array
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.kernel import Address, Buffer, Map
-from bittrue.cpu.plan import convolution, elementwise, gather, movement, operators, winograd
+from bittrue.cpu.plan import (
+    convolution,
+    elementwise,
+    gather,
+    movement,
+    operators,
+    softmax,
+    winograd,
+)
 from bittrue.cpu.plan.context import Context, Step
 from bittrue.cpu.plan.memory import (
     ARENA,
@@ -35,7 +43,7 @@ PLANNERS: dict[type[Operator], Callable[[Context, Any], None]] = {
     graph.Quantize: operators.plan_quantize,
     graph.Reshape: movement.plan_reshape,
     graph.Select: gather.plan_select,
-    graph.Softmax: operators.plan_softmax,
+    graph.Softmax: softmax.plan_softmax,
     graph.Table: elementwise.plan_product,
     graph.Transpose: gather.plan_transpose,
     graph.Winograd: winograd.plan_winograd,
