@@ -74,15 +74,15 @@ class Interpolate(Kernel):
                 *sides, across = _entry(self.columns + column * 24)
                 for first, count in f.blocks(output.channels, f.isa.lanes):
                     start, blended = self.source + first * output.itemsize, []
+                    lanes = 1 << (count - 1).bit_length()  # LLVM loads other widths piecemeal
                     for line in lines:
                         near, far = (
-                            (start + line + x).load_as(wide, output.dtype, count) for x in sides
+                            (start + line + x).load_as("int32", output.dtype, lanes) for x in sides
                         )
-                        blended.append(blend(near, far, across.to(wide)))
-                    codes = shift_half_even(
-                        blend(blended[0], blended[1], down.to(wide)), 2 * BLEND_BITS
-                    )
-                    output.at(row, column, first).store(codes.to(output.dtype))
+                        blended.append(blend(near, far, across.to("int32")).to(wide))
+                    weight = down.to("int32").to(wide)  # tells LLVM that a narrow product will do
+                    codes = shift_half_even(blend(blended[0], blended[1], weight), 2 * BLEND_BITS)
+                    output.at(row, column, first).store(codes.to(output.dtype).part(0, count))
 
 
 def _entry(address: Place) -> list[Value]:

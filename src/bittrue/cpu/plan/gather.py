@@ -89,6 +89,7 @@ def expand(context: Context, layer: Operator, tensor: Tensor) -> Map:
 def plan_interpolate(context: Context, layer: Interpolate) -> None:
     shapes, strides = (context.shapes[t] for t in layer.inputs), _strides(context, layer.input)
     rows, columns = map(context.shaped_table, _blends(layer, tuple(strides[2:]), *shapes))
+    allow_overread(context.maps[layer.input], 0, 0)
     kernel = gather.Interpolate(
         context.maps[layer.input].origin, rows, columns, context.create(layer.output)
     )
