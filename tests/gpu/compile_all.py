@@ -9,12 +9,10 @@ from unittest.mock import patch
 
 import torch
 import triton
-import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
 from bittrue.gpu import executor, tuning
 from bittrue.gpu.plan import launch_all, tiles
-from bittrue.gpu.plan.context import Launch
 from tests.cpu.harness import PADDED
 from tests.cpu.test_random_graphs import batch_for
 from tests.every_operator import every_operator
@@ -36,13 +34,6 @@ def note(launch):
     found[launch.kernel.__name__].append(sorted(set(re.findall(wanted, asm["ptx"]))))
 
 
-@triton.jit
-def add_pairs(words):
-    """LLVM adds these two at a time."""
-    places = words + tl.arange(0, 1024)
-    tl.store(places, tl.load(places) + tl.full((), 77, tl.int16))
-
-
 def prepare(context):
     with tuning.compiling() as compile_only:
         launch_all(context, lambda launch: compile_only(launch._replace(tiles=launch.tiles[-2:])))
@@ -52,12 +43,12 @@ def prepare(context):
 executor._prepare = prepare
 graph, codes = every_operator(0)
 executor.GpuExecutor(graph, "cpu").run([codes.astype("float32")])
+# LLVM packs the coordinates of this graph's transposed depthwise layer in pairs.
 graph, shape = random_mobile_graph(6)
 with patch.object(tiles, "MANY_VALUES", 0):
     executor.GpuExecutor(graph, "cpu").run(batch_for(graph, shape, 1))
 b = Builder(0)
 aligned = b.graph(b.convolution(b.input((1, 128, 8, 8), "uint8"), PADDED, 128, "uint8"))
 executor.GpuExecutor(aligned, "cpu").run([b.values[b.inputs[0]].repeat(256, 0)])
-note(Launch(add_pairs, None, (torch.zeros(1024, dtype=torch.int16),), {}, [{}]))
 assert not torch.cuda.is_initialized()
 print(json.dumps(found))

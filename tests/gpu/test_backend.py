@@ -31,8 +31,6 @@ def test_every_kernel_compiles_and_convolutions_use_tensor_cores(capability, tmp
     result = python("-m", "tests.gpu.compile_all", capability, TRITON_CACHE_DIR=str(tmp_path))
     assert result.returncode == 0, result.stderr
     found = json.loads(result.stdout)
-    unpacked = found.pop("add_pairs") == [["h<4>"]]
-    assert unpacked == (capability == 90), "a packed addition was taken apart"
     assert found.keys() == {
         *("convolve", "transform_input", "transform_output", "slide"),
         *("pool_map", "combine", "interpolate", "fetch", "move", "convert", "softmax"),
@@ -41,6 +39,7 @@ def test_every_kernel_compiles_and_convolutions_use_tensor_cores(capability, tmp
     waits = {"griddepcontrol.wait" in marks for each in found.values() for marks in each}
     assert waits == {capability == 90}
     assert "16x2" not in result.stdout
+    assert ("h<4>" in result.stdout) == (capability == 90), "a packed addition was taken apart"
     aligned = " ".join(found["convolve"][-1])
     assert "cp.async" in aligned
     assert ("wgmma" in aligned) == (capability == 90)

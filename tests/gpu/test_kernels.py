@@ -55,30 +55,6 @@ def test_the_strips_of_large_batches_give_the_same_bytes(seed, monkeypatch):
     assert_same_bytes(graph, batch_for(graph, shape, 3, seed))
 
 
-@pytest.mark.parametrize(
-    ("kernel", "pads", "channels", "dtype"),
-    [
-        ((7, 7), ((3, 3), (3, 3)), 3, "uint8"),
-        ((3, 3), ((0, 1), (0, 1)), 3, "uint16"),
-        ((2, 5), ((2, 0), (1, 4)), 1, "uint8"),
-        ((2, 2), ((0, 0), (0, 0)), 4, "uint8"),
-        ((1, 1), ((0, 0), (0, 0)), 2, "uint8"),
-    ],
-)
-def test_a_folded_image_gives_the_same_bytes(kernel, pads, channels, dtype, monkeypatch):
-    b, shape, widths = Builder(0), (1, channels, 10, 14), []
-    image = b.quantize(b.input(shape, "float32"), dtype)
-    graph = b.graph(b.convolution(image, g.Window(kernel, (2, 2), (1, 1), pads), 20))
-
-    def run(launch, run=tuning.run):
-        widths.append(launch.constants.get("FOLDED_WIDTH"))
-        run(launch)
-
-    monkeypatch.setattr(tuning, "run", run)
-    assert_same_bytes(graph, batch_for(graph, shape, 3))
-    assert shape[3] in widths
-
-
 def test_a_batch_past_32_bit_indices_runs_in_parts(monkeypatch):
     b = Builder(0)
     graph = b.graph(b.convolution(b.input((1, 8, 5, 5), "uint8"), PADDED, 16))

@@ -41,7 +41,10 @@ def _prepare(context: Context) -> Callable[[], None]:
     with tuning.compiling() as compile_only:
         launch_all(context, compile_only)
     launch_all(context, tuning.run)
-    return tuning.captured(partial(launch_all, context, tuning.run))
+    captured = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured, capture_error_mode="thread_local"):
+        launch_all(context, tuning.run)
+    return captured.replay  # type: ignore[no-any-return]
 
 
 @dataclass
@@ -62,16 +65,13 @@ class GpuExecutor:
         constants: dict[Hashable, Any] = {}
         # Kernels reach pinned memory directly, which saves a copy each way.
         is_gpu = self._device.type == "cuda"
-        self._index = self._device.index if is_gpu else -1
-        self._on_own_device = torch.cuda.device(self._index)
         addresses = torch.zeros(len(graph.ports), dtype=torch.int64, pin_memory=is_gpu)
         faults = torch.zeros(len(graph.operators), dtype=torch.int32, pin_memory=is_gpu)
         shared = constants, addresses, addresses.to(device, copy=True), faults
         self._addresses, self._faults = addresses.numpy(), faults.numpy()
         self._results = [graph.ports.index(tensor) for tensor in graph.outputs]
 
-        def plan(*batch_shapes: Shape) -> _Batch:
-            samples, shapes = graph.sample_shapes([np.broadcast_to(0, s) for s in batch_shapes])
+        def plan(samples: int, shapes: tuple[Shape, ...]) -> _Batch:
             bound = graph.bind(shapes)
             outputs = [
                 ((samples * bound[port][0], *bound[port][1:]), getattr(torch, port.dtype))
@@ -84,7 +84,7 @@ class GpuExecutor:
 
     def run(self, batches: Sequence[Any]) -> list[Any]:
         try:
-            with _LOCK, self._on_own_device:
+            with _LOCK, torch.cuda.device(-1 if self._device.type == "cpu" else self._device.index):
                 outputs = self._run([self._on_device(*pair) for pair in enumerate(batches)])
         except torch.OutOfMemoryError as error:
             raise Error("the GPU has too little free memory; use a smaller batch") from error
@@ -102,11 +102,10 @@ class GpuExecutor:
                 f"input {port.name!r} must hold floats on {self._device}, "
                 f"not {tensor.dtype} on {tensor.device}"
             )
-        is_ready = tensor.dtype is torch.float32 and tensor.is_contiguous()
-        return tensor if is_ready else tensor.float().contiguous()
+        return tensor.float().contiguous()
 
     def _run(self, arrays: list[Buffer]) -> list[Buffer]:
-        batch = self._batch(*[array.shape for array in arrays])
+        batch = self._batch(*self.graph.sample_shapes(arrays))
         if batch.context.samples > batch.most_samples:
             sizes = (batch.most_samples * (tensor.shape[0] or 1) for tensor in self.graph.inputs)
             parts = zip(*map(torch.split, arrays, sizes), strict=True)
@@ -118,9 +117,9 @@ class GpuExecutor:
             batch.replay = batch.replay or _prepare(batch.context)
             batch.replay()
         finally:  # the next call must not change the addresses under a kernel
-            if self._index >= 0:
-                torch.cuda.current_stream(self._index).synchronize()
-        if np.count_nonzero(self._faults):
+            if self._device.type == "cuda":
+                torch.cuda.current_stream(self._device).synchronize()
+        if self._faults.any():
             layer = self.graph.operators[int(self._faults.argmax())]
             raise Error(f"{layer.input.name!r} holds NaN or infinity")
         return [arrays[index] for index in self._results]

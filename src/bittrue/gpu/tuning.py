@@ -1,14 +1,13 @@
 """Compiling and launching kernels. Tiles are timed on first use, and remembered on disk."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
-from itertools import pairwise
+from functools import cache, partial
 from typing import Any
 
-import torch
 import triton
+import triton.testing
 
 from bittrue.cpu import usable_cpus
 from bittrue.gpu.kernels.language import INTERPRETED, starts_early
@@ -16,7 +15,6 @@ from bittrue.gpu.plan.context import Launch, Launcher, Tile
 from bittrue.gpu.unpacking import unpacking_options
 
 OPTIONS = ("num_warps", "num_stages", "ir_override")
-TIMED_LAUNCHES, TIMED_REPLAYS = 10, 4
 
 
 @contextmanager
@@ -63,24 +61,5 @@ def _tuned(kernel: Any, tiles: tuple[Any, ...], key: tuple[str, ...]) -> Any:
     for tile in map(dict, tiles):
         options = {name: tile.pop(name) for name in OPTIONS if name in tile}
         configs.append(triton.Config(tile, **options))
-    return triton.autotune(configs, key, do_bench=_milliseconds, cache_results=True)(kernel)
-
-
-def captured(launch: Callable[[], object]) -> Callable[[], None]:
-    """What replays these launches as one CUDA graph."""
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-        launch()
-    return graph.replay  # type: ignore[no-any-return]
-
-
-def _milliseconds(launch: Callable[[], object], quantiles: Sequence[float]) -> list[float]:
-    """As a kernel runs in a model: in a graph, right after another, and with warm caches."""
-    launch()
-    replay = captured(lambda: [launch() for _ in range(TIMED_LAUNCHES)])
-    marks = [torch.cuda.Event(enable_timing=True) for _ in range(TIMED_REPLAYS + 1)]
-    for mark in marks:
-        replay()
-        mark.record()
-    marks[-1].synchronize()
-    return [min(start.elapsed_time(end) for start, end in pairwise(marks))] * len(quantiles)
+    timer = partial(triton.testing.do_bench, warmup=1, rep=5)
+    return triton.autotune(configs, key, do_bench=timer, cache_results=True)(kernel)

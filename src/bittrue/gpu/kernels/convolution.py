@@ -2,12 +2,11 @@
 
 import triton.language as tl
 
-from bittrue.gpu.kernels.epilogue import Sink, fetch_residual, fetch_rows, finish
+from bittrue.gpu.kernels.epilogue import Sink, fetch_residual, finish
 from bittrue.gpu.kernels.language import Operand, await_maps, jit, tunable
 from bittrue.gpu.kernels.windows import Maps, corners, tap_pixels
 
 PADDING_PIXELS = tl.constexpr(128)  # were there one, all would queue for its line of the cache
-SMALL_TILE = tl.constexpr(64 * 64)  # its registers can hold the epilogue's constants throughout
 
 
 @tunable
@@ -43,9 +42,6 @@ def convolve(
     channel = group * OUTPUTS + output[None, :] % OUTPUTS
     start, top, left = corners(pixel, maps, STEPS)
     filters = weights + channel.to(tl.int64) * LENGTH + lane[:, None]
-    is_small: tl.constexpr = ROWS * COLUMNS <= SMALL_TILE
-    if bias is not None and is_small:
-        initial, rows = tl.load(bias + channel), fetch_rows(sink, channel, 0, FORM)
     await_maps()
     residual = fetch_residual(sink, place, inside)
 
@@ -58,12 +54,11 @@ def convolve(
         if padding is None:
             codes = tl.load(source + (pixel * (GROUPS * INPUTS) + offset))
         else:
-            down = tap // STEPS.across * STEPS.row_dilation
-            across = tap % STEPS.across * STEPS.column_dilation
-            corner, reach, found = tap_pixels(start, top, left, down, across, maps, STEPS)
-            under = source + corner * (GROUPS * INPUTS) + (reach * (GROUPS * INPUTS) + offset)
-            spare = padding + (task * 8 + row % 8) % PADDING_PIXELS * (GROUPS * INPUTS) + offset
-            codes = tl.load(tl.where(found, under, spare))
+            y, x = tap // STEPS.across, tap % STEPS.across
+            under, found = tap_pixels(start, top, left, y, x, maps, STEPS)
+            spare = (task * 8 + row % 8) % PADDING_PIXELS
+            pixels = tl.where(found, source, padding)
+            codes = tl.load(pixels + (tl.where(found, under, spare) * (GROUPS * INPUTS) + offset))
         if LENGTH % DEPTH == 0:
             factors = tl.load(filters + first)
         else:
@@ -75,12 +70,10 @@ def convolve(
         sums = _add_products(sums, codes, factors)
 
     if bias is not None:
-        if not is_small:
-            initial, rows = tl.load(bias + channel), fetch_rows(sink, channel, 0, FORM)
-        total = initial + sums
+        total = tl.load(bias + channel) + sums
         if source.dtype.element_ty == tl.int16:
             total += high_sums.to(total.dtype) * 256
-        sums = finish(total, residual, rows, sink, channel, FORM)
+        sums = finish(total, residual, sink, channel, 0, FORM)
     tl.store(sink.output + place, sums, inside)
 
 

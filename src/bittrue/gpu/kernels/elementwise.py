@@ -3,7 +3,7 @@
 import triton.language as tl
 
 from bittrue.arith import pieces
-from bittrue.gpu.kernels.epilogue import Sink, fetch_rows, finish
+from bittrue.gpu.kernels.epilogue import Sink, finish
 from bittrue.gpu.kernels.formulas import blend, shift_half_even
 from bittrue.gpu.kernels.language import Operand, await_maps, jit
 from bittrue.gpu.kernels.windows import Maps, own_block, own_runs
@@ -22,7 +22,6 @@ def combine(
     sample_pixels: "Operand",
     pixels: "Operand",
     SINGLES: tl.constexpr,  # a bit for each source that has one channel for all
-    POINTS: tl.constexpr,  # and for each that has one pixel for all
     WIDE: tl.constexpr,
     FORM: tl.constexpr,
     STRIP: tl.constexpr,
@@ -31,7 +30,6 @@ def combine(
 ) -> None:
     """A thread takes a strip of pixels, which share their constants."""
     strip, channel = own_runs(FORM.channels, ROWS, RUN)
-    rows = fetch_rows(sink, channel, 0, FORM)
     await_maps()
     results: "Operand" = ()
     for step in tl.static_range(STRIP):
@@ -41,16 +39,14 @@ def combine(
             total *= tl.load(bias + channel)
         for n in tl.static_range(len(sources)):
             start = pixel
-            if (POINTS >> n) & 1:
-                start = pixel // sample_pixels
-            elif places[n] is not None:
+            if places[n] is not None:
                 start = pixel // sample_pixels * sample_sizes[n]
                 start += tl.load(places[n] + pixel % sample_pixels)
             place = start if (SINGLES >> n) & 1 else start * FORM.channels + channel
             codes = tl.load(sources[n] + place).to(total.dtype)
             factor = tl.load(factors + n * FORM.channels + channel)
             total = total * (codes - factor) if bias is None else total + codes * factor
-        results += (finish(total, 0, rows, sink, channel, FORM),)
+        results += (finish(total, 0, sink, channel, 0, FORM),)
     for step in tl.static_range(STRIP):  # last, since no load is shared across a store
         pixel = strip * STRIP + step
         tl.store(sink.output + pixel * FORM.channels + channel, results[step], pixel < pixels)

@@ -6,7 +6,7 @@ import triton.language as tl
 
 from bittrue.arith import pieces
 from bittrue.gpu.kernels.formulas import clip, parabola, scale, shrink
-from bittrue.gpu.kernels.language import Operand, float_form, jit, look_up, saturate
+from bittrue.gpu.kernels.language import Operand, float_form, jit, look_up
 
 # The rows of a layer's table, each with an entry for every channel. A stage is the first five.
 MULTIPLIER, SHIFT, ZERO, LOW, HIGH, STAGE_ROWS = map(tl.constexpr, range(6))
@@ -22,7 +22,6 @@ class Form(NamedTuple):
     floats: tuple[bool, ...] = ()  # for each stage, whether it is in the float form
     curve: str = "none"
     channel_step: int = 0  # from one channel's pieces to the next one's
-    saturates: bool = False  # whether the last clamp is that of any signed byte
 
 
 class Sink(NamedTuple):
@@ -43,63 +42,59 @@ def fetch_residual(sink: "Sink", place: "Operand", inside: "Operand") -> "Operan
 
 
 @jit
-def fetch_rows(
+def finish(
+    sums: "Operand",
+    residual: "Operand",
     sink: "Sink",
     channel: "Operand",  # none past the last
     variant: "Operand",  # picks among several tables
     FORM: tl.constexpr,
 ) -> "Operand":
-    """These channels' entries in each row of the table. Unused ones are never loaded."""
-    table = sink.table + variant * (TABLE_ROWS * FORM.channels)
-    rows: "Operand" = ()
-    for row in tl.static_range(TABLE_ROWS):
-        rows += (tl.load((table if FORM.uniform[row] else table + channel) + row * FORM.channels),)
-    return rows
-
-
-@jit
-def finish(
-    sums: "Operand",
-    residual: "Operand",
-    rows: "Operand",
-    sink: "Sink",
-    channel: "Operand",
-    FORM: tl.constexpr,
-) -> "Operand":
     """The codes of sums, which may have wrapped on the way if their total fits."""
+    table = sink.table + variant * (TABLE_ROWS * FORM.channels)
     if sink.residual is not None:
-        sums += residual.to(sums.dtype) * rows[RESIDUAL_GAIN]
-    scaled = _scaled(sums, rows, 0, FORM)
+        sums += residual.to(sums.dtype) * _entry(table, RESIDUAL_GAIN, channel, FORM)
+    codes = _settle(sums, table, 0, channel, FORM)
     if FORM.curve == "table":
-        value = _table(_bound(scaled, rows, 0), sink, channel, FORM)
-        scaled = _scaled(value, rows, STAGE_ROWS, FORM)
+        codes = _settle(_table(codes, sink, channel, FORM), table, STAGE_ROWS, channel, FORM)
     elif FORM.curve == "gate":
-        word, shift = _bound(scaled, rows, 0), rows[STAGE_ROWS + SHIFT]
-        product = word * look_up(sink.entries + 2**15, shrink(word, rows[SHRINK]))
-        scaled = (product + (1 << (shift - 1))) >> shift  # an odd factor meets no tie
-    last: tl.constexpr = 0 if FORM.curve == "none" else STAGE_ROWS
-    if FORM.saturates:
-        codes = saturate(scaled + rows[last + ZERO])
-    else:
-        codes = _bound(scaled, rows, last).to(sink.output.dtype.element_ty)
-    return codes
+        argument = shrink(codes, _entry(table, SHRINK, channel, FORM))
+        product = codes * look_up(sink.entries + 2**15, argument)
+        shift = _entry(table, STAGE_ROWS + SHIFT, channel, FORM)
+        codes = (product + (1 << (shift - 1))) >> shift  # an odd factor meets no tie
+        codes = _bound(codes, table, STAGE_ROWS, channel, FORM)
+    return codes.to(sink.output.dtype.element_ty)
 
 
 @jit
-def _scaled(sums: "Operand", rows: "Operand", STAGE: tl.constexpr, FORM: tl.constexpr) -> "Operand":
-    multiplier = rows[STAGE + MULTIPLIER]
+def _entry(
+    table: "Operand", ROW: tl.constexpr, channel: "Operand", FORM: tl.constexpr
+) -> "Operand":
+    row = table + ROW * FORM.channels
+    return tl.load(row) if FORM.uniform[ROW] else tl.load(row + channel)
+
+
+@jit
+def _settle(
+    sums: "Operand", table: "Operand", STAGE: tl.constexpr, channel: "Operand", FORM: tl.constexpr
+) -> "Operand":
+    multiplier = _entry(table, STAGE + MULTIPLIER, channel, FORM)
     if FORM.floats[STAGE // STAGE_ROWS]:
         scaled = float_form(sums, multiplier.to(tl.float32, bitcast=True))
     else:
-        scaled = scale(sums.to(tl.int64), multiplier.to(tl.int64), rows[STAGE + SHIFT].to(tl.int64))
-    return scaled
+        shift = _entry(table, STAGE + SHIFT, channel, FORM).to(tl.int64)
+        scaled = scale(sums.to(tl.int64), multiplier.to(tl.int64), shift)
+    return _bound(scaled, table, STAGE, channel, FORM).to(tl.int32)
 
 
 @jit
-def _bound(scaled: "Operand", rows: "Operand", STAGE: tl.constexpr) -> "Operand":
+def _bound(
+    scaled: "Operand", table: "Operand", STAGE: tl.constexpr, channel: "Operand", FORM: tl.constexpr
+) -> "Operand":
     """The low bound comes before the zero point, or a negative float's bits could wrap."""
-    raised = tl.maximum(scaled, rows[STAGE + LOW]) + rows[STAGE + ZERO]
-    return tl.minimum(raised, rows[STAGE + HIGH]).to(tl.int32)
+    raised = tl.maximum(scaled, _entry(table, STAGE + LOW, channel, FORM))
+    raised += _entry(table, STAGE + ZERO, channel, FORM)
+    return tl.minimum(raised, _entry(table, STAGE + HIGH, channel, FORM))
 
 
 @jit

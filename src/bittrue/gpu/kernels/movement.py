@@ -3,7 +3,7 @@
 import triton.language as tl
 
 from bittrue.gpu.kernels.formulas import clip
-from bittrue.gpu.kernels.language import MAGIC, MAGIC_BITS, Operand, await_maps, jit, nearest_whole
+from bittrue.gpu.kernels.language import Operand, await_maps, jit, nearest_whole
 from bittrue.gpu.kernels.windows import own_block
 
 
@@ -51,7 +51,6 @@ def convert(
     pixels: "Operand",
     CHANNELS: tl.constexpr,  # stored, of which only the first `USED` are the tensor's
     USED: tl.constexpr,
-    FOLDED_WIDTH: tl.constexpr,  # of a map that keeps each 2x2 pixels together, else 0
     DENSE_TYPE: tl.constexpr,
     INDIRECT: tl.constexpr,
     ROWS: tl.constexpr,
@@ -61,25 +60,17 @@ def convert(
     pixel, channel = down[:, None], along[None, :]
     known = channel < USED
     inside = (pixel < pixels) & known
-    zero = tl.load(zero_points + channel, known, 0)
-    if scales is not None:
-        scale = tl.load(scales + channel, known, 1)
-        if offsets is not None:
-            offset = tl.load(offsets + channel, known, 0)
     await_maps()
     address = tl.load(dense) if INDIRECT else dense.to(tl.int64)
     values = address.to(tl.pointer_type(DENSE_TYPE))
-    place = pixel % inner
-    if FOLDED_WIDTH:
-        row, pair = place // (2 * FOLDED_WIDTH) * 2, place % (2 * FOLDED_WIDTH) // 2
-        place = (row + pair % 2) * FOLDED_WIDTH + pair // 2 * 2 + place % 2
-    values += (pixel // inner * USED + channel) * inner + place
+    values += (pixel // inner * USED + channel) * inner + pixel % inner
     stored = codes + pixel * CHANNELS + channel
     kind: tl.constexpr = codes.dtype.element_ty
+    zero = tl.load(zero_points + channel, known, 0)
     if offsets is None:
         result = tl.load(stored, inside, 0) - zero
         if scales is not None:
-            result = result.to(tl.float32) * scale
+            result = result.to(tl.float32) * tl.load(scales + channel, known, 1)
         tl.store(values, result.to(DENSE_TYPE), inside)
     elif scales is None:
         tl.store(stored, (tl.load(values, inside, 0) + zero).to(kind), inside)
@@ -87,12 +78,10 @@ def convert(
         reals = tl.load(values, inside, 0)
         infinite = (reals.to(tl.int32, bitcast=True) & 0x7F800000) == 0x7F800000
         tl.store(fault + tl.zeros_like(infinite).to(tl.int32), 1, infinite)
-        steps = tl.where(infinite, 0, tl.div_rn(reals, scale) + offset)
-        if kind == tl.int32:
-            whole = nearest_whole(clip(steps, -(2.0**32), 2.0**32).to(tl.float64)).to(tl.int64)
-        else:
-            whole = (clip(steps, -(2.0**17), 2.0**17) + MAGIC).to(tl.int32, bitcast=True)
-            whole -= MAGIC_BITS
+        steps = tl.div_rn(reals, tl.load(scales + channel, known, 1))
+        steps += tl.load(offsets + channel, known, 0)
+        bounded = clip(tl.where(infinite, 0, steps), -(2.0**32), 2.0**32)
+        whole = nearest_whole(bounded.to(tl.float64)).to(tl.int64)
         most: tl.constexpr = 2 ** (codes.dtype.element_ty.primitive_bitwidth - 1) - 1
         result = clip(whole + zero, -most - 1, most).to(kind)
         tl.store(stored, result, (pixel < pixels) & (channel < CHANNELS))

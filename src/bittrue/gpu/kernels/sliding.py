@@ -2,16 +2,8 @@
 
 import triton.language as tl
 
-from bittrue.gpu.kernels.epilogue import Sink, fetch_residual, fetch_rows, finish
-from bittrue.gpu.kernels.language import (
-    Operand,
-    add_dot,
-    await_maps,
-    interleave,
-    jit,
-    tunable,
-    widen,
-)
+from bittrue.gpu.kernels.epilogue import Sink, fetch_residual, finish
+from bittrue.gpu.kernels.language import Operand, await_maps, jit, tunable
 from bittrue.gpu.kernels.windows import Maps, own_runs, tap_pixels
 
 WIDEST_UNROLLED = tl.constexpr(7)  # taps along each of a window's axes
@@ -28,7 +20,6 @@ def slide(
     maps: "Maps",
     STEPS: tl.constexpr,
     FORM: tl.constexpr,
-    TOGETHER: tl.constexpr,  # taps along a row whose weights are bytes of the first one's
     STRIP: tl.constexpr,
     ROWS: tl.constexpr,
     RUN: tl.constexpr,
@@ -48,16 +39,16 @@ def slide(
     await_maps()
 
     if STEPS.down <= WIDEST_UNROLLED and STEPS.across <= WIDEST_UNROLLED:
-        for across in tl.static_range(0, tl.constexpr(STEPS.across), TOGETHER):
-            totals = _add_taps(
+        for across in tl.static_range(tl.constexpr(STEPS.across)):
+            totals = _add_column(
                 *(totals, source, outside, weights, bias, channel, start, top, left, 0, across),
-                *(maps, STEPS, FORM.channels, STEPS.down, min(TOGETHER, STEPS.across - across)),
+                *(maps, STEPS, FORM.channels, STEPS.down),
             )
     else:
         for tap in range(STEPS.down * STEPS.across):
-            totals = _add_taps(
+            totals = _add_column(
                 *(totals, source, outside, weights, bias, channel, start, top, left),
-                *(tap // STEPS.across, tap % STEPS.across, maps, STEPS, FORM.channels, 1, 1),
+                *(tap // STEPS.across, tap % STEPS.across, maps, STEPS, FORM.channels, 1),
             )
 
     results: "Operand" = ()
@@ -71,15 +62,14 @@ def slide(
             if variants is not None:
                 variant = tl.load(variants + window, inside, 0)
             residual = fetch_residual(sink, place, inside)
-            rows = fetch_rows(sink, channel, variant, FORM)
-            codes = finish(totals[n], residual, rows, sink, channel, FORM)
+            codes = finish(totals[n], residual, sink, channel, variant, FORM)
         results += ((place, codes, inside),)
     for n in tl.static_range(STRIP):  # last, since no load is shared across a store
         tl.store(sink.output + results[n][0], results[n][1], results[n][2])
 
 
 @jit
-def _add_taps(
+def _add_column(
     totals: "Operand",
     source: "Operand",
     outside: "Operand",
@@ -95,31 +85,18 @@ def _add_taps(
     STEPS: tl.constexpr,
     CHANNELS: tl.constexpr,
     TAPS: tl.constexpr,
-    WIDTH: tl.constexpr,
 ) -> "Operand":
-    """Add `TAPS` by `WIDTH` taps, from (y, x) on, to each of a strip's totals."""
+    """Add so many taps, from (y, x) down, to each of a strip's totals."""
     results: "Operand" = ()
     for n in tl.static_range(len(totals)):
         total = totals[n]
         for tap in tl.static_range(tl.constexpr(TAPS)):
-            down = n * STEPS.row_stride + (y + tap) * STEPS.row_dilation
-            line: "Operand" = ()
-            for step in tl.static_range(tl.constexpr(WIDTH)):
-                across = (x + step) * STEPS.column_dilation
-                corner, reach, found = tap_pixels(start, top, left, down, across, maps, STEPS)
-                place = source + (corner * CHANNELS + channel) + reach * CHANNELS
-                line += (tl.load(place, found, outside),)
-            if bias is None:
-                total = tl.maximum(total, widen(line[0]))
-            elif weights is None:
-                total += line[0].to(tl.int32)
-            else:
-                factors = tl.load(weights + channel + ((y + tap) * STEPS.across + x) * CHANNELS)
-                if WIDTH == 1:
-                    total += line[0].to(tl.int32) * factors
-                else:
-                    quads = interleave(line[0], line[1], line[2 % WIDTH], line[3 % WIDTH])
-                    total = add_dot(total, quads, factors)
+            lower = top + (n * STEPS.row_stride + tap * STEPS.row_dilation)
+            under, found = tap_pixels(start, lower, left, y, x, maps, STEPS)
+            codes = tl.load(source + under * CHANNELS + channel, found, outside).to(tl.int32)
+            if weights is not None:
+                codes *= tl.load(weights + ((y + tap) * STEPS.across + x) * CHANNELS + channel)
+            total = tl.maximum(total, codes) if bias is None else total + codes
         results += (total,)
     return results
 
@@ -145,8 +122,6 @@ def pool_map(
         total = tl.full((ROWS, COLUMNS), least, tl.int32)
     else:
         total = tl.zeros((ROWS, COLUMNS), bias.dtype.element_ty)
-        within = channel % FORM.channels
-        initial, rows = tl.load(bias + within), fetch_rows(sink, within, 0, FORM)
     await_maps()
     for first in tl.range(0, pixels, ROWS, loop_unroll_factor=4):
         pixel = first + tl.arange(0, ROWS)[:, None]
@@ -156,5 +131,7 @@ def pool_map(
     if bias is None:
         result = tl.max(total, 0, keep_dims=True).to(source.dtype.element_ty)
     else:
-        result = finish(initial + tl.sum(total, 0, keep_dims=True), 0, rows, sink, within, FORM)
+        within = channel % FORM.channels
+        sums = tl.load(bias + within) + tl.sum(total, 0, keep_dims=True)
+        result = finish(sums, 0, sink, within, 0, FORM)
     tl.store(sink.output + sample * FORM.channels + channel, result, known)

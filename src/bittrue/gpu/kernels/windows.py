@@ -47,23 +47,19 @@ def tap_pixels(
     start: "Operand",
     top: "Operand",
     left: "Operand",
-    down: "Operand",
-    across: "Operand",
+    y: "Operand",
+    x: "Operand",
     maps: "Maps",
     STEPS: tl.constexpr,
 ) -> "Operand":
-    """The input pixel so far from a window's corner, and whether there is one.
-
-    It comes in two int64 terms: most windows' taps share the first, and most windows the second.
-    """
-    row, column, found = top + down, left + across, True
+    """The input pixel under a tap, and whether there is one."""
+    row, column = top + y * STEPS.row_dilation, left + x * STEPS.column_dilation
+    found = (row >= 0) & (column >= 0)
     if STEPS.row_spacing * STEPS.column_spacing > 1:
-        found = (row % STEPS.row_spacing == 0) & (column % STEPS.column_spacing == 0)
+        found &= (row % STEPS.row_spacing == 0) & (column % STEPS.column_spacing == 0)
         row, column = row // STEPS.row_spacing, column // STEPS.column_spacing
-        top, left, down, across = row, column, 0, 0
-    found = found & (row.to(tl.uint32) < maps.height) & (column.to(tl.uint32) < maps.width)
-    corner = top.to(tl.int64) * maps.width + (start + left)
-    return corner, tl.cast(down, tl.int64) * maps.width + across, found
+    found &= (row < maps.height) & (column < maps.width)
+    return start + (row * maps.width + column), found
 
 
 @jit

@@ -2,7 +2,7 @@
 
 import triton.language as tl
 
-from bittrue.gpu.kernels.epilogue import Sink, fetch_residual, fetch_rows, finish
+from bittrue.gpu.kernels.epilogue import Sink, fetch_residual, finish
 from bittrue.gpu.kernels.formulas import clip, shrink
 from bittrue.gpu.kernels.language import Operand, await_maps, jit
 from bittrue.gpu.kernels.windows import Maps, corners, own_block, tap_pixels
@@ -34,10 +34,10 @@ def transform_input(
     await_maps()
     transformed = tl.zeros((ROWS, PADDED_TAPS, COLUMNS), tl.int32)
     for n in range(STEPS.down * STEPS.across):
-        corner, reach, found = tap_pixels(
+        under, found = tap_pixels(
             start, top, left, n // STEPS.across, n % STEPS.across, maps, STEPS
         )
-        codes = tl.load(source + (corner + reach) * CHANNELS + channel, found & inside, 0)
+        codes = tl.load(source + under * CHANNELS + channel, found & inside, 0)
         transformed += tl.where(found, codes - zero, 0) * tl.load(matrix + n * PADDED_TAPS + tap)
     place = tap * CHANNELS + channel
     multiplier = tl.load(multipliers + place, (tap < TAPS) & (channel < CHANNELS), 0)
@@ -72,13 +72,9 @@ def transform_output(
         gained *= tl.load(gains + place, channel < CHANNELS, 0)
         total += gained * tl.load(matrix + tap * POSITIONS + n)
     start, top, left = corners(tile, maps, STEPS)
-    corner, reach, found = tap_pixels(
-        start, top, left, n // STEPS.across, n % STEPS.across, maps, STEPS
-    )
-    pixel = (corner + reach).to(tl.int32)
+    pixel, found = tap_pixels(start, top, left, n // STEPS.across, n % STEPS.across, maps, STEPS)
     inside = inside & found & (n < STEPS.down * STEPS.across)
     place, channel = pixel * CHANNELS + channel, channel % CHANNELS
     residual = fetch_residual(sink, place, inside)
-    rows = fetch_rows(sink, channel, 0, FORM)
-    codes = finish(tl.load(bias + channel) + total, residual, rows, sink, channel, FORM)
+    codes = finish(tl.load(bias + channel) + total, residual, sink, channel, 0, FORM)
     tl.store(sink.output + place, codes, inside)

@@ -88,37 +88,21 @@ class Context:
 
     def pitch(self, tensor: Tensor) -> int:
         """The channels that a pixel has room for. An image gets spare ones, to load as words."""
-        return tensor.channels + (tensor in self._images) * (-tensor.channels % WORD_CHANNELS)
-
-    def is_folded(self, tensor: Tensor) -> bool:
-        """Whether an image keeps each 2x2 pixels together, for a stride of 2 to load as one."""
-        return (
+        is_padded = (
             tensor in self._images
-            and tensor.channels <= WORD_CHANNELS
-            and len(tensor.shape) == 4
-            and all(size and size % 2 == 0 for size in tensor.shape[2:])
+            and tensor not in self.graph.outputs
             and all(
-                (layer.window.strides, layer.window.dilations) == ((2, 2), (1, 1))
-                for layer in self._images[tensor]
-            )
-        )
-
-    @cached_property
-    def _images(self) -> dict[Tensor, list[Convolution]]:
-        """Quantized inputs that plain convolutions alone read, and so may lie as suits those."""
-        images = {}
-        for tensor in (op.output for op in self.graph.operators if isinstance(op, Quantize)):
-            readers = self.graph.readers[tensor]
-            plain = [
-                layer
-                for layer in readers
-                if isinstance(layer, Convolution)
+                isinstance(layer, Convolution)
                 and layer.groups == 1
                 and layer.residual is not tensor
-            ]
-            if plain == readers and tensor not in self.graph.outputs:
-                images[tensor] = plain
-        return images
+                for layer in self.graph.readers[tensor]
+            )
+        )
+        return tensor.channels + is_padded * (-tensor.channels % WORD_CHANNELS)
+
+    @cached_property
+    def _images(self) -> set[Tensor]:
+        return {layer.output for layer in self.graph.operators if isinstance(layer, Quantize)}
 
     def empty(self, count: int, dtype: str) -> Buffer:
         require(count <= MOST_VALUES, f"a layer needs {count} values, too many for the GPU")

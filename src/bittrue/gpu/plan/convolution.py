@@ -37,52 +37,22 @@ def convolution(context: Context, layer: g.Convolution) -> None:
     weights = layer.weights.reshape(
         layer.groups, -1, layer.weights.shape[1], layer.weights[0, 0].size
     )
-    steps, maps = geometry(context, layer.window, sizes)
-    is_folded = context.is_folded(source)
-    together = 4 if is_folded else 1  # pixels that lie as one
 
     def constants() -> tuple[Array, bool, Array, Array]:
-        padded = np.pad(weights, ((0, 0), (0, 0), (0, spare), (0, 0)))
-        rows, is_wide = _packed(_folded_weights(padded, steps, maps) if is_folded else padded)
+        rows, is_wide = _packed(np.pad(weights, ((0, 0), (0, 0), (0, spare), (0, 0))))
         zero = stored_zero(source) - (128 if source.dtype == "uint16" else 0)
         shifts = np.einsum("goit,gi->go", weights, zero.reshape(layer.groups, -1), dtype=np.int64)
         bias = as_sums(folded_bias(layer) - shifts.ravel(), is_wide or layer.sums.bits > 32)
         pixel = np.pad(stored_zero(source), (0, spare)).astype(STORED_TYPES[source.dtype])
-        return rows, is_wide, bias, np.tile(pixel, together * PADDING_PIXELS.value)
+        return rows, is_wide, bias, np.tile(pixel, PADDING_PIXELS.value)
 
     rows, is_wide, bias, padding = context.once((layer, "weights"), constants)
-    if is_folded:
-        steps, maps = _folded_geometry(steps, maps)
-    elif steps == Steps() and context.sizes(layer.output) == sizes and not (maps.top or maps.left):
+    steps, maps = geometry(context, layer.window, sizes)
+    if steps == Steps() and context.sizes(layer.output) == sizes and not (maps.top or maps.left):
         padding, maps = None, _line(maps.pixels)
     sink, form = plan_sink(context, layer)
     arguments = context.maps[source], padding, rows, bias, sink, maps
-    inputs = together * (weights.shape[2] + spare)
-    _product(context, arguments, steps, layer.groups, inputs, is_wide, form)
-
-
-def _folded_geometry(steps: Steps, maps: Maps) -> tuple[Steps, Maps]:
-    """A window of stride 2, as one of stride 1 over squares of 2x2 pixels."""
-    top, left = int(maps.top), int(maps.left)
-    down, across = (steps.down + top % 2 + 1) // 2, (steps.across + left % 2 + 1) // 2
-    return Steps(down, across), maps._replace(
-        height=maps.height // 2,
-        width=maps.width // 2,
-        top=(maps.top + 1) // 2,
-        left=(maps.left + 1) // 2,
-    )
-
-
-def _folded_weights(weights: Array, steps: Steps, maps: Maps) -> Array:
-    """[group, output, input, tap] for that window, with zeros where it overhangs the first."""
-    folded, _ = _folded_geometry(steps, maps)
-    lead, top, left = weights.shape[:3], int(maps.top) % 2, int(maps.left) % 2
-    squares = np.zeros((*lead, 2 * folded.down, 2 * folded.across), np.int8)
-    squares[..., top : top + steps.down, left : left + steps.across] = weights.reshape(
-        *lead, *steps[:2]
-    )
-    parts = squares.reshape(*lead, folded.down, 2, folded.across, 2).transpose(0, 1, 4, 6, 2, 3, 5)
-    return parts.reshape(*lead[:2], 4 * lead[2], -1)
+    _product(context, arguments, steps, layer.groups, weights.shape[2] + spare, is_wide, form)
 
 
 def _line(pixels: int) -> Maps:

@@ -70,12 +70,11 @@ def _combine(
         *(sink, context.size(math.prod(full)), pixels),
     )
     singles = sum((tensor.channels == 1) << n for n, tensor in enumerate(layer.inputs))
-    points = sum((math.prod(shape) == 1) << n for n, shape in enumerate(shapes))
 
     def tasks(tile: Tile) -> int:
         return tiles.run_tasks(triton.cdiv(pixels, tile["STRIP"]), channels, tile)
 
-    known = {"SINGLES": singles, "POINTS": points, "WIDE": is_wide, "FORM": form}
+    known = {"SINGLES": singles, "WIDE": is_wide, "FORM": form}
     context.launcher(
         Launch(elementwise.combine, tasks, arguments, known, tiles.combining(pixels, channels))
     )

@@ -4,7 +4,7 @@ import numpy as np
 
 from bittrue.arith.lanes import Array
 from bittrue.arith.pieces import ARGUMENT_BITS, LARGEST_ARGUMENT, PIECES, WORD
-from bittrue.arith.rounding import MAGIC, MAGIC_BITS, float_form_is_exact
+from bittrue.arith.rounding import MAGIC_BITS, float_form_is_exact
 from bittrue.gpu.kernels import epilogue
 from bittrue.gpu.kernels.epilogue import Form, Sink
 from bittrue.gpu.plan.context import Context, excess, stored_zero
@@ -53,17 +53,7 @@ def _constants(
         entries = np.stack([activation.bases, activation.slopes, activation.bends], -2)
         form = form._replace(curve="table", channel_step=3 * PIECES * (len(entries) > 1))
     alike = (tables == tables[..., :1]).all((0, 2))
-    saturates = _only_saturates(activation or layer, form.floats[-1])
-    return tables, curve, entries, form._replace(uniform=tuple(alike.tolist()), saturates=saturates)
-
-
-def _only_saturates(layer: Rescaling, is_float: bool) -> bool:
-    """Whether its clamp is a byte's range, on an int32 that cannot have wrapped."""
-    if layer.output.dtype != "uint8" or layer.clamp.low.any() or (layer.clamp.high < 255).any():
-        return False
-    if isinstance(layer, Gate | AveragePool) or not is_float:
-        return isinstance(layer, Gate)
-    return bool((layer.sums.magnitude * layer.rescale.factor < MAGIC / 2).all())
+    return tables, curve, entries, form._replace(uniform=tuple(alike.tolist()))
 
 
 def _first_stage(
@@ -92,7 +82,7 @@ def _stage(layer: Rescaling, rescale: Rescale, clamp: Clamp, bits: int = 0) -> t
         and float_form_is_exact(layer.sums.magnitude, multiplier, shift, bits, clamps_bits=True)
     )
     if is_float:
-        multiplier = rescale.factor.astype(np.float32).view(np.int32)
+        multiplier = np.ldexp(multiplier.astype(float), -shift).astype(np.float32).view(np.int32)
         low, zero, shift = low + MAGIC_BITS, zero - MAGIC_BITS, np.zeros_like(shift)
     return np.array([multiplier, shift, zero, low, clamp.high - excess(output)]), is_float
 

@@ -143,7 +143,6 @@ def _convert(
         *(stored, place, scales, offsets, zero_points, fault),
         *(context.size(math.prod(context.shapes[codes][codes.axis + 1 :])), pixels),
         USED=codes.channels,
-        FOLDED_WIDTH=context.sizes(codes)[1] if context.is_folded(codes) else 0,
         DENSE_TYPE=tl.int32 if is_bits else getattr(tl, dense.dtype),
         INDIRECT=dense in ports,
     )

@@ -9,39 +9,22 @@ from bittrue import graph as g
 from bittrue.arith.lanes import Array
 from bittrue.arith.rounding import mean_multiplier
 from bittrue.gpu.kernels.epilogue import Form, Sink
-from bittrue.gpu.kernels.sliding import WIDEST_UNROLLED, pool_map, slide
+from bittrue.gpu.kernels.sliding import pool_map, slide
 from bittrue.gpu.plan import tiles
 from bittrue.gpu.plan.context import STORED_TYPES, Buffer, Context, Launch, Tile, stored_zero
 from bittrue.gpu.plan.epilogue import as_sums, folded_bias, plan_sink
 from bittrue.gpu.plan.windows import geometry
 from bittrue.graph.operator import Rescale
 
-DOT_TAPS = 4
-
 
 def depthwise(context: Context, layer: g.Convolution) -> None:
     def constants() -> tuple[Array, Array]:
-        taps = layer.weights.reshape(layer.groups, *kernel)
-        bias = folded_bias(layer) - taps.sum((1, 2), np.int64) * stored_zero(layer.input)
-        return np.moveaxis(_joined(taps, together), 0, -1), as_sums(bias, layer.sums.bits > 32)
+        weights = layer.weights.reshape(layer.groups, -1).T.astype(np.int32)
+        bias = folded_bias(layer) - weights.sum(0, np.int64) * stored_zero(layer.input)
+        return weights, as_sums(bias, layer.sums.bits > 32)
 
-    kernel = layer.window.planar().kernel
-    is_narrow = layer.input.dtype == "uint8" and layer.sums.bits <= 32
-    together = DOT_TAPS if is_narrow and max(kernel) <= WIDEST_UNROLLED.value else 1
     weights, bias = context.once((layer, "weights"), constants)
-    _slide(context, layer, layer.window, *plan_sink(context, layer), weights, bias, None, together)
-
-
-def _joined(taps: Array, together: int) -> Array:
-    """As int32. Of each run of several along a row, the first holds them all as its bytes."""
-    joined = taps.astype(np.int32)
-    for first in range(0, taps.shape[2], together):
-        run = taps[..., first : first + together]
-        if run.shape[2] > 1:
-            padded = np.zeros((*run.shape[:2], DOT_TAPS), np.int8)
-            padded[..., : run.shape[2]] = run
-            joined[..., first] = padded.view(np.int32)[..., 0]
-    return joined
+    _slide(context, layer, layer.window, *plan_sink(context, layer), weights, bias)
 
 
 def max_pool(context: Context, layer: g.MaxPool) -> None:
@@ -83,7 +66,6 @@ def _slide(
     weights: Buffer,
     bias: Buffer,
     variants: Buffer = None,
-    together: int = 1,
 ) -> None:
     def off_map() -> Array:
         kind = STORED_TYPES[layer.input.dtype]
@@ -99,8 +81,7 @@ def _slide(
     source, padding = context.maps[layer.input], context.once((layer, "padding"), off_map)
     arguments = source, padding, weights, bias, variants, sink, maps
     choices = tiles.sliding(maps.pixels, height, form.channels)
-    constants = {"STEPS": steps, "FORM": form, "TOGETHER": together}
-    context.launcher(Launch(slide, tasks, arguments, constants, choices))
+    context.launcher(Launch(slide, tasks, arguments, {"STEPS": steps, "FORM": form}, choices))
 
 
 def _pool_map(context: Context, layer: g.Operator, sink: Sink, form: Form, bias: Buffer) -> None:

@@ -23,19 +23,9 @@ def product(pixels: int, outputs: int, length: int, is_heavy: bool) -> list[Tile
     if is_heavy:
         shapes = [(16, 32, 128, 4, 3), (64, 64, 128, 4, 3)]
     elif pixels * outputs < MANY_VALUES:  # the wait for each load is all that counts
-        shapes = [
-            (16, 32, 256, 4, 4),
-            (16, 32, 512, 4, 4),
-            (64, 32, 256, 4, 4),
-            (64, 64, 128, 4, 4),
-        ]
+        shapes = [(16, 32, 256, 4, 4), (64, 64, 128, 4, 4)]
     elif length < LONG_SUM:  # many small tasks hide each other's epilogues
-        shapes = [
-            (128, 64, 64, 4, 3),
-            (128, 64, 32, 4, 4),
-            (128, 32, 64, 4, 3),
-            (256, 32, 64, 4, 2),
-        ]
+        shapes = [(128, 64, 64, 4, 3), (128, 64, 32, 4, 4), (256, 32, 64, 4, 2)]
     else:
         shapes = [(128, 128, 128, 4, 3), (128, 128, 64, 4, 4), (64, 128, 128, 4, 3)]
     widest, deepest = max(next_power_of_2(outputs), 16), next_power_of_2(length)
@@ -55,7 +45,7 @@ def run_tasks(strips: int, channels: int, tile: Tile) -> int:
 
 def sliding(pixels: int, height: int, channels: int) -> list[Tile]:
     if pixels * channels < MANY_VALUES:
-        return [_run_tile(strip, channels, 4) for strip in (1, 2)]
+        return [_run_tile(2, channels, 4)]
     strips = {math.ceil(height / math.ceil(height / longest)) for longest in (4, 7)}
     return [_run_tile(strip, channels, 4) for strip in sorted(strips)]
 
@@ -65,12 +55,9 @@ def combining(pixels: int, channels: int) -> list[Tile]:
 
 
 def pooling(samples: int, pixels: int, channels: int) -> list[Tile]:
-    """Tall tiles make more tasks. Few values a thread leave less to sum across threads."""
+    """Tall tiles make more tasks, and wide ones leave less to sum across threads."""
     is_few = samples * channels < 32 * BUSY_TASKS
-    shapes = [(512, 16, 16), (64, 16, 4)] if is_few else [(256, 32, 16), (32, 128, 4), (4, 128, 4)]
-    tiles = set()
-    for rows, width, each in shapes:
-        columns = min(width, next_power_of_2(channels))
-        rows = min(next_power_of_2(pixels), rows * width // columns)
-        tiles.add((rows, columns, max(rows * columns // (each * WARP), 1)))
-    return [{"ROWS": r, "COLUMNS": c, "num_warps": warps} for r, c, warps in sorted(tiles)]
+    shapes = [(16, 8192)] if is_few else [(32, 8192), (128, 4096), (256, 2048)]
+    fitted = {(min(width, next_power_of_2(channels)), values) for width, values in shapes}
+    blocks = {(min(next_power_of_2(pixels), values // width), width) for width, values in fitted}
+    return [{"ROWS": r, "COLUMNS": c, "num_warps": max(r * c // 512, 1)} for r, c in sorted(blocks)]
