@@ -26,6 +26,11 @@ def split_multiplier(real: ArrayLike) -> tuple[Integers, Integers]:
     return np.rint(np.ldexp(reals, shift)).clip(-largest, largest).astype(np.int64), shift
 
 
+def real_multiplier(multiplier: Array, shift: Array) -> Array:
+    """`M / 2^s` as float64, which holds it exactly."""
+    return np.ldexp(multiplier.astype(np.float64), -shift)
+
+
 def split_q31(real: ArrayLike) -> tuple[Integers, Integers]:
     """A real as `M / 2^s` with the 31 bits that gemmlowp gives it, ties away from zero."""
     fraction, exponent = np.frexp(_checked_multiplier(real))
@@ -88,7 +93,7 @@ def float_form_is_exact(
     stay positive, so that its bits are ordered as integers. Past 2^22 they no longer count in
     ones, so there it must saturate. Neither matters where the float's bits are clamped at once.
     """
-    real = np.ldexp(multiplier.astype(np.float64), -shift)
+    real = real_multiplier(multiplier, shift)
     converts = (magnitude <= 2**24) | (real >= 2.0 ** (bits - 24))
     in_range = magnitude * real < (2**23 if bits <= 22 else 2**22)
     return bool(np.all(converts & (in_range | (clamps_bits and bits <= 22))))
@@ -99,5 +104,5 @@ def double_form_is_exact(magnitude: Array, multiplier: Array, shift: Array, bits
 
     The bounds also leave room for a 16-bit zero point, and let that number convert a sum.
     """
-    real = np.ldexp(multiplier.astype(np.float64), -shift)
+    real = real_multiplier(multiplier, shift)
     return bool(np.all((magnitude < 2**51) & (magnitude * real < 2 ** (bits - 1) - 2**17)))

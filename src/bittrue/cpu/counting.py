@@ -15,3 +15,8 @@ def ceil_divide(total: Index, size: Index) -> Index:
 
 def round_up(total: int, size: int) -> int:
     return ceil_divide(total, size) * size
+
+
+def vector_width(count: int) -> int:
+    """The power of two that holds so many lanes. LLVM loads other widths piecemeal."""
+    return 1 << (count - 1).bit_length()

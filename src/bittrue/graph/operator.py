@@ -8,7 +8,13 @@ import numpy as np
 from bittrue.arith.bounds import Interval
 from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
-from bittrue.arith.rounding import LARGEST_PRODUCT, LONGEST_SHIFT, MULTIPLIER_BITS
+from bittrue.arith.rounding import (
+    LARGEST_PRODUCT,
+    LONGEST_SHIFT,
+    MULTIPLIER_BITS,
+    mean_multiplier,
+    real_multiplier,
+)
 from bittrue.errors import Error, require
 from bittrue.graph.tensor import Shape, Tensor, require_array
 
@@ -87,8 +93,12 @@ class Rescale:
 
     @property
     def factor(self) -> Array:
-        """As float64, which holds it exactly."""
-        return np.ldexp(self.multiplier.astype(np.float64), -self.shift)
+        return real_multiplier(self.multiplier, self.shift)
+
+    def divided(self, count: Array) -> "Rescale":
+        """For a mean of so many codes."""
+        stored = self.multiplier.astype(np.int64), self.shift.astype(np.int64)
+        return Rescale(*mean_multiplier(*stored, count))
 
     def check(self, channels: int) -> None:
         require_array("multipliers", self.multiplier, "int32", (channels,), 0, LARGEST_MULTIPLIER)

@@ -6,6 +6,7 @@ from functools import cache
 from itertools import batched, cycle, islice, product
 
 from bittrue.arith.codes import code_range
+from bittrue.cpu.counting import vector_width
 from bittrue.cpu.kernels.activations import Curve, Gate
 from bittrue.cpu.kernels.kernel import Frame, Map, Place
 from bittrue.cpu.kernels.scaler import Scaler, per_channel
@@ -84,7 +85,7 @@ class Epilogue:
         vectors, target = len(pixels[0].sums), output.at(*corner)
         source: Place = None if self.residual is None else self.residual.at(*corner)
         is_narrow = count <= min(FEW_CHANNELS, lanes) and len(pixels) > 1
-        span = 1 << (count - 1).bit_length() if is_narrow else lanes  # of a pixel in a register
+        span = vector_width(count) if is_narrow else lanes  # of a pixel in a register
 
         def merged(parts: Iterable[Value]) -> Value:
             return join(list(islice(cycle(parts), lanes // span)))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bittrue.arith.pieces import BLEND_BITS, blend
 from bittrue.arith.rounding import shift_half_even
+from bittrue.cpu.counting import vector_width
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.movement import copy_bytes
 from bittrue.cpu.llvm import Value
@@ -74,7 +75,7 @@ class Interpolate(Kernel):
                 *sides, across = _entry(self.columns + column * 24)
                 for first, count in f.blocks(output.channels, f.isa.lanes):
                     start, blended = self.source + first * output.itemsize, []
-                    lanes = 1 << (count - 1).bit_length()  # LLVM loads other widths piecemeal
+                    lanes = vector_width(count)
                     for line in lines:
                         near, far = (
                             (start + line + x).load_as("int32", output.dtype, lanes) for x in sides

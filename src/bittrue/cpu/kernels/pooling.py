@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from bittrue.arith import rounding
-from bittrue.cpu.counting import ceil_divide
+from bittrue.cpu.counting import ceil_divide, vector_width
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.epilogue import Sink
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
@@ -67,7 +67,7 @@ class MaxPool(Pool):
         for row in f.share(self.target.height):
             for column in f.loop(self.target.width):
                 for first, count in f.blocks(source.channels, 4 * f.isa.lanes // source.itemsize):
-                    lanes = 1 << (count - 1).bit_length()  # LLVM loads other widths piecemeal
+                    lanes = vector_width(count)
                     greatest = [f.constant(0, source.dtype, lanes)]
                     for pixel in self.taps(f, row, column, greatest):
                         codes = (pixel + first * source.itemsize).load(source.dtype, lanes)
@@ -113,7 +113,7 @@ class AveragePool(Pool):
                 f.value(self._count(row, column, pads)) for pads in (False, self.count_padding)
             )
             for count in output_blocks(f, task % blocks, source.channels, size):
-                lanes = 1 << (count - 1).bit_length()
+                lanes = vector_width(count)
                 total = [f.constant(0, self.accumulator, lanes)]
                 for tap in self.taps(f, row, column, total):
                     total[0] += (tap + first * source.itemsize).load_as(

@@ -6,7 +6,6 @@ from typing import Any, cast
 import numpy as np
 
 from bittrue import graph
-from bittrue.arith.rounding import mean_multiplier
 from bittrue.cpu.kernels import conversion, pooling
 from bittrue.cpu.kernels.kernel import Address, Buffer
 from bittrue.cpu.kernels.scaler import DoubleScaler, IntegerScaler
@@ -80,9 +79,8 @@ def _mean_scaler(context: Context, layer: graph.AveragePool) -> IntegerScaler | 
     rescale = layer.rescale
     if layer.window is None and not is_free(layer):
         count = np.array([layer.count(cast(graph.Shape, layer.input.shape))])
-        stored = rescale.multiplier.astype(np.int64), rescale.shift.astype(np.int64)
-        mean = graph.Rescale(*mean_multiplier(*stored, count))
-        if double := context.double_scaler(mean, layer.input.quantization.centred * count):
+        sums = layer.input.quantization.centred * count
+        if double := context.double_scaler(rescale.divided(count), sums):
             return double
     return context.scaler(rescale)
 

@@ -82,7 +82,7 @@ def _stage(layer: Rescaling, rescale: Rescale, clamp: Clamp, bits: int = 0) -> t
         and float_form_is_exact(layer.sums.magnitude, multiplier, shift, bits, clamps_bits=True)
     )
     if is_float:
-        multiplier = np.ldexp(multiplier.astype(float), -shift).astype(np.float32).view(np.int32)
+        multiplier = rescale.factor.astype(np.float32).view(np.int32)
         low, zero, shift = low + MAGIC_BITS, zero - MAGIC_BITS, np.zeros_like(shift)
     return np.array([multiplier, shift, zero, low, clamp.high - excess(output)]), is_float
 

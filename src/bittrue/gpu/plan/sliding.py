@@ -7,7 +7,6 @@ import triton
 
 from bittrue import graph as g
 from bittrue.arith.lanes import Array
-from bittrue.arith.rounding import mean_multiplier
 from bittrue.gpu.kernels.epilogue import Form, Sink
 from bittrue.gpu.kernels.sliding import pool_map, slide
 from bittrue.gpu.plan import tiles
@@ -49,8 +48,7 @@ def average_pool(context: Context, layer: g.AveragePool) -> None:
 def _means(layer: g.AveragePool, shape: g.Shape) -> tuple[list[Rescale], Array | None, Array]:
     """A rescale for each count of taps, each window's one, and the bias."""
     counts, variants = np.unique(layer.counts(shape), return_inverse=True)
-    stored = layer.rescale.multiplier.astype(np.int64), layer.rescale.shift.astype(np.int64)
-    means = [Rescale(*mean_multiplier(*stored, count)) for count in counts[:, None]]
+    means = [layer.rescale.divided(count) for count in counts[:, None]]
     taps = layer.count(shape)
     is_wide = (layer.input.quantization.centred * taps).bits > 32
     bias = as_sums(stored_zero(layer.input).astype(np.int64) * -taps, is_wide)
