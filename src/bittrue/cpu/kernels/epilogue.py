@@ -26,11 +26,6 @@ class Sink:
     low: Place | None
     high: Place | None
 
-    def codes(self, rounded: Value, first: Index) -> Value:
-        """Add the zero point, saturate and clamp."""
-        zero = per_channel(self.zero_point, first, rounded.lanes or 0, rounded.dtype)
-        return self.clamp(self.saturate(rounded + zero), first)
-
     def saturate(self, values: Value) -> Value:
         return values.clip(*code_range(self.map.dtype)).to(self.map.dtype)
 

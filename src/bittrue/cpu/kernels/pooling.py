@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
-from bittrue.arith import rounding
 from bittrue.cpu.counting import ceil_divide, vector_width
 from bittrue.cpu.isa import Isa
-from bittrue.cpu.kernels.epilogue import Sink
+from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.product import output_blocks
-from bittrue.cpu.kernels.scaler import DoubleScaler, IntegerScaler, per_channel
+from bittrue.cpu.kernels.scaler import (
+    DividingScaler,
+    IntegerScaler,
+    OffsetScaler,
+    Scaler,
+    per_channel,
+)
 from bittrue.cpu.llvm import Index, Value, least, most
 
 
@@ -95,41 +100,48 @@ class AveragePool(Pool):
     zero_point: Place
     accumulator: str
     count_padding: bool
-    scaler: IntegerScaler | DoubleScaler  # the second has the count in its factor
-    sink: Sink
+    least_count: int | None  # if the scaler has each count's factors in turn, from this one on
+    epilogue: Epilogue
 
     def loosened(self, isa: Isa) -> Self:
-        sink = replace(self.sink, map=self.sink.map.loosened())
-        return replace(self, source=self.source.loosened(4 * isa.lanes), sink=sink)
+        size = 4 * isa.lanes
+        return replace(
+            self, source=self.source.loosened(size), epilogue=self.epilogue.loosened(size)
+        )
 
     def emit(self, f: Frame) -> None:
-        source = self.source
-        output, size = self.sink.map, 4 * f.isa.lanes
-        blocks = ceil_divide(source.channels, size)
-        for task in f.share(output.height * output.width * blocks):
-            pixel, first = task // blocks, task % blocks * size
-            row, column = pixel // output.width, pixel % output.width
-            summed, counted = (
-                f.value(self._count(row, column, pads)) for pads in (False, self.count_padding)
-            )
-            for count in output_blocks(f, task % blocks, source.channels, size):
-                lanes = vector_width(count)
-                total = [f.constant(0, self.accumulator, lanes)]
-                for tap in self.taps(f, row, column, total):
-                    total[0] += (tap + first * source.itemsize).load_as(
-                        self.accumulator, source.dtype, lanes
-                    )
-                zero = per_channel(self.zero_point, first, lanes, self.accumulator)
-                sums = total[0] - zero * summed.to(self.accumulator)
-                codes = self.sink.codes(self._mean(sums, first, lanes, counted), first)
-                output.at(row, column, first).store(codes.part(0, count))
+        output, size = self.epilogue.sink.map, 4 * f.isa.lanes
+        blocks = ceil_divide(output.channels, size)
+        for task in f.share(output.height * blocks):
+            row, first = task // blocks, task % blocks * size
+            for count in output_blocks(f, task % blocks, output.channels, size):
+                for column in f.loop(output.width):
+                    pixel = Pixel(0, 0, self._sums(f, row, column, first, count))
+                    counted = f.value(most(self._count(row, column, self.count_padding), 1))
+                    epilogue = replace(self.epilogue, scaler=self._scaler(counted))
+                    epilogue.emit(f, (row, column, first), count, [pixel], (1, 1))
 
-    def _mean(self, sums: Value, first: Index, lanes: int, count: Value) -> Value:
-        if isinstance(self.scaler, DoubleScaler):
-            return self.scaler.scale(sums, per_channel(self.scaler.factor, first, lanes, "float64"))
-        rescale = rounding.mean_multiplier(*self.scaler.load(first, lanes), count.clip(1, None))
-        mean: Value = rounding.scale(sums.to("int64"), *rescale)
-        return mean
+    def _sums(self, f: Frame, row: Index, column: Index, first: Index, count: int) -> list[Value]:
+        source, lanes = self.source, f.isa.lanes
+        width = max(vector_width(count), lanes)
+        total = [f.constant(0, self.accumulator, width)]
+        for tap in self.taps(f, row, column, total):
+            place = tap + first * source.itemsize
+            total[0] += place.load_as(self.accumulator, source.dtype, width)
+        wide = "int64" if self.accumulator == "int64" else "int32"
+        taps = f.value(self._count(row, column, False)).to(wide)
+        return [
+            total[0].part(start, lanes).to(wide, signed=False)
+            - per_channel(self.zero_point, first + start, lanes, wide) * taps
+            for start in range(0, count, lanes)
+        ]
+
+    def _scaler(self, count: Value) -> Scaler:
+        scaler = self.epilogue.scaler
+        if self.least_count is None:
+            return DividingScaler(cast(IntegerScaler, scaler), count)
+        skipped = (count - self.least_count) * self.source.channels
+        return OffsetScaler(cast(Scaler, scaler), skipped)
 
     def _count(self, row: Index, column: Index, pads: bool) -> Index:
         count: Index = 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from bittrue.arith import rounding
 from bittrue.arith.rounding import DOUBLE_MAGIC, DOUBLE_MAGIC_BITS, MAGIC, MAGIC_BITS
@@ -20,21 +21,19 @@ def per_channel(table: Place, first: Index, lanes: int, dtype: str = "int32") ->
     return loaded.to(dtype)
 
 
+class Scaler(Protocol):
+    def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
+        """Round the products and add `zero`."""
+
+
 @dataclass(frozen=True)
 class IntegerScaler:
-    """The definition, in int64. The other two serve where they are proven equal to it."""
+    """The definition, in int64. The two float forms serve where they are proven equal to it."""
 
     multiplier: Place
     shift: Place
 
-    def load(self, first: Index, lanes: int) -> tuple[Value, Value]:
-        multiplier, shift = (
-            per_channel(t, first, lanes, "int64") for t in (self.multiplier, self.shift)
-        )
-        return multiplier, shift
-
     def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
-        """Round the products and add `zero`."""
         multiplier, shift = (constants(table, "int64") for table in (self.multiplier, self.shift))
         scaled: Bundle = rounding.scale(sums.to("int64"), multiplier, shift)
         return scaled + (zero.to("int64") if isinstance(zero, Bundle) else zero)
@@ -70,4 +69,29 @@ class DoubleScaler:
         return sums.map(self.scale, constants(self.factor, "float64")) + zero
 
 
-type Scaler = IntegerScaler | FloatScaler | DoubleScaler
+@dataclass(frozen=True)
+class OffsetScaler:
+    """Another scaler, from some entry of its tables on."""
+
+    scaler: Scaler
+    skipped: Index
+
+    def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
+        def later(table: Place, dtype: str) -> Bundle:
+            return constants(table + self.skipped * (8 if dtype == "float64" else 4), dtype)
+
+        return self.scaler.apply(sums, later, zero)
+
+
+@dataclass(frozen=True)
+class DividingScaler:
+    """For a mean whose count is known only when it runs."""
+
+    scaler: IntegerScaler
+    count: Value
+
+    def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
+        tables = self.scaler.multiplier, self.scaler.shift
+        multiplier, shift = (constants(table, "int64") for table in tables)
+        divided = rounding.mean_multiplier(multiplier, shift, self.count)
+        return self.scaler.apply(sums, lambda table, _: divided[tables.index(table)], zero)

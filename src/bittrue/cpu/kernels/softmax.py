@@ -82,7 +82,9 @@ class Softmax(Kernel):
         if isinstance(self.scaler, DoubleScaler):
             factor = per_channel(self.scaler.factor, first, count, "float64")
             return self.scaler.with_excess(centred, factor)
-        logits: Value = rounding.scale(centred.to("int64"), *self.scaler.load(first, count))
+        tables = self.scaler.multiplier, self.scaler.shift
+        rescale = (per_channel(table, first, count, "int64") for table in tables)
+        logits: Value = rounding.scale(centred.to("int64"), *rescale)
         return logits
 
     def _term(self, distance: Value) -> tuple[Value, Value]:

@@ -77,7 +77,7 @@ def plan_convolution(context: Context, layer: Convolution) -> None:
         plan_sparse(context, layer)
         return
     stored, operand = context.maps[layer.input], "int16"
-    epilogue = plan_epilogue(context, layer, pack.accumulator(layer))
+    epilogue = plan_epilogue(context, layer)
     if stored.itemsize == 1:
         runs = _weight_runs(context, layer, epilogue)
         operand = context.constants.once((layer, "operand"), lambda: context.isa.operand_for(runs))

@@ -19,7 +19,7 @@ def plan_add(context: Context, layer: Add) -> None:
     accumulator = pack.accumulator(layer)
     zeros = np.array([_zero_points(layer, tensor) for tensor in layer.inputs], np.int64)
     bias = (layer.bias - (zeros * layer.multipliers).sum(0)).astype(accumulator)
-    sources, epilogue = _operands(context, layer, accumulator)
+    sources, epilogue = _operands(context, layer)
     multipliers = (
         context.table(layer, f"multiplier {n}", m) for n, m in enumerate(layer.multipliers)
     )
@@ -31,7 +31,7 @@ def plan_add(context: Context, layer: Add) -> None:
 
 def plan_product(context: Context, layer: Multiply | Activation) -> None:
     accumulator = pack.accumulator(layer)
-    sources, epilogue = _operands(context, layer, accumulator)
+    sources, epilogue = _operands(context, layer)
     zeros = (
         context.table(layer, f"zero point {n}", _zero_points(layer, t))
         for n, t in enumerate(layer.inputs)
@@ -48,12 +48,12 @@ def _zero_points(layer: Operator, tensor: Tensor) -> np.ndarray:
 
 
 def _operands(
-    context: Context, layer: Add | Multiply | Activation, accumulator: str
+    context: Context, layer: Add | Multiply | Activation
 ) -> tuple[tuple[Map, ...], Epilogue]:
     sources = tuple(_repeated(context, layer, tensor) for tensor in layer.inputs)
     for source in sources:
         allow_overread(source, 0, 4)
-    return sources, plan_epilogue(context, layer, accumulator)
+    return sources, plan_epilogue(context, layer)
 
 
 def _repeated(context: Context, layer: Operator, tensor: Tensor) -> Map:

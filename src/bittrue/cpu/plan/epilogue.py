@@ -1,7 +1,10 @@
 """How a layer's sums become codes, an activation after it included."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from bittrue.arith.bounds import Interval
 from bittrue.arith.pieces import ARGUMENT_BITS, LARGEST_ARGUMENT, PIECES, WORD
 from bittrue.arith.rounding import MAGIC_BITS, float_form_is_exact
 from bittrue.cpu.kernels import activations
@@ -11,19 +14,19 @@ from bittrue.cpu.kernels.kernel import Buffer
 from bittrue.cpu.kernels.scaler import FloatScaler, Scaler
 from bittrue.cpu.plan.context import Context
 from bittrue.cpu.plan.memory import TABLE_OVERREAD
-from bittrue.graph import Activation, Add, Gate, Linear, Multiply, Table, Tensor
+from bittrue.graph import Activation, Add, Gate, Linear, Multiply, Rescale, Table, Tensor
 from bittrue.graph.operator import INT32
 
 Rescaling = Linear | Add | Multiply | Activation
 
 
-def plan_epilogue(context: Context, layer: Rescaling, accumulator: str) -> Epilogue:
+def plan_epilogue(context: Context, layer: Rescaling) -> Epilogue:
     activation = layer if isinstance(layer, Activation) else context.take_activation(layer)
     last = activation or layer
     residual = layer.residual if isinstance(layer, Linear) else None
     gain = layer.residual_gain if isinstance(layer, Linear) else None
     scaler, curve = context.constants.once(
-        (layer, "rescale"), lambda: _stages(context, layer, accumulator, activation)
+        (layer, "rescale"), lambda: _stages(context, layer, activation)
     )
     spent = _spent_buffer(context, layer, residual, last.output)
     return Epilogue(
@@ -36,28 +39,32 @@ def plan_epilogue(context: Context, layer: Rescaling, accumulator: str) -> Epilo
 
 
 def _stages(
-    context: Context, layer: Rescaling, accumulator: str, activation: Activation | None
+    context: Context, layer: Rescaling, activation: Activation | None
 ) -> tuple[Scaler | None, Curve | activations.Gate | None]:
-    scaler = None if activation is layer else _scaler(context, layer, accumulator, activation)
+    scaler = None if activation is layer else _scaler(context, layer, activation)
     if isinstance(activation, Table):
         return scaler, _curve(context, activation, layer, scaler)
     return scaler, None if activation is None else _gate(context, activation, layer)
 
 
-def _scaler(
-    context: Context, layer: Rescaling, accumulator: str, reader: Activation | None = None
-) -> Scaler:
-    rescale, bits = layer.rescale, 8 * np.dtype(layer.output.dtype).itemsize
+def _scaler(context: Context, layer: Rescaling, reader: Activation | None = None) -> Scaler:
+    bits = 8 * np.dtype(layer.output.dtype).itemsize
     if reader is not None:
         bits = ARGUMENT_BITS if isinstance(reader, Table) else 16
-    if bits < 32 and context.isa.has_fused_multiply_add and accumulator == "int32":
+    scaler = fastest_scaler(context, layer.rescale, layer.sums, bits)
+    if isinstance(scaler, FloatScaler) and isinstance(reader, Table):  # which clamps first
+        return replace(scaler, may_turn_negative=False)
+    return scaler
+
+
+def fastest_scaler(context: Context, rescale: Rescale, sums: Interval, bits: int) -> Scaler:
+    """For results that saturate at so many bits."""
+    if bits < 32 and sums.bits <= 32 and context.isa.has_fused_multiply_add:
         for clamps in (False, True):
-            if float_form_is_exact(
-                layer.sums.magnitude, rescale.multiplier, rescale.shift, bits, clamps
-            ):
+            if float_form_is_exact(sums.magnitude, rescale.multiplier, rescale.shift, bits, clamps):
                 table = context.table(rescale, "float", rescale.factor.astype(np.float32))
-                return FloatScaler(table, clamps and not isinstance(reader, Table))
-    return context.double_scaler(rescale, layer.sums) or context.scaler(rescale)
+                return FloatScaler(table, clamps)
+    return context.double_scaler(rescale, sums) or context.scaler(rescale)
 
 
 def _gate(context: Context, gate: Gate, layer: Rescaling) -> activations.Gate:
@@ -102,7 +109,7 @@ def _curve(context: Context, table: Table, layer: Rescaling, scaler: Scaler | No
             for name in ("bases", "slopes", "bends")
         ),
         rows=context.table(table, "rows", rows) if len(starts) > 1 else None,
-        scaler=_scaler(context, table, "int32"),
+        scaler=_scaler(context, table),
     )
 
 

@@ -7,14 +7,16 @@ import numpy as np
 
 from bittrue import graph
 from bittrue.cpu.kernels import conversion, pooling
+from bittrue.cpu.kernels.epilogue import Epilogue
 from bittrue.cpu.kernels.kernel import Address, Buffer
-from bittrue.cpu.kernels.scaler import DoubleScaler, IntegerScaler
+from bittrue.cpu.kernels.scaler import Scaler
 from bittrue.cpu.plan.context import Context, allow_overread, is_free
+from bittrue.cpu.plan.epilogue import fastest_scaler
 from bittrue.cpu.plan.memory import FAULTS
 from bittrue.graph import Tensor
 from bittrue.graph.tensor import planar
 
-UNROLLED_TAPS = 25
+FEW_TAPS = 25
 
 
 def plan_quantize(context: Context, layer: graph.Quantize) -> None:
@@ -46,7 +48,7 @@ def _conversion(context: Context, codes: Tensor, floats: Tensor) -> dict[str, An
 
 def plan_max_pool(context: Context, layer: graph.MaxPool) -> None:
     unrolled: tuple[int, ...] = ()
-    if layer.window is not None and math.prod(layer.window.kernel) <= UNROLLED_TAPS:
+    if layer.window is not None and math.prod(layer.window.kernel) <= FEW_TAPS:
         window = layer.window.planar()
         meets_map = all(
             max(pads) < size for pads, size in zip(window.pads, window.kernel, strict=True)
@@ -61,28 +63,43 @@ def plan_max_pool(context: Context, layer: graph.MaxPool) -> None:
 def plan_average_pool(context: Context, layer: graph.AveragePool) -> None:
     sizes = layer.input.shape[2:] if layer.window is None else layer.window.kernel
     largest = math.prod(size or 2**31 for size in sizes) * np.iinfo(layer.input.dtype).max
+    counts = _counts(layer)
+    scaler = context.constants.once((layer, "mean"), lambda: _mean_scaler(context, layer, counts))
     allow_overread(context.maps[layer.input], 0, 0)
     kernel = pooling.AveragePool(
         source=context.maps[layer.input],
         axes=_axes(context, layer),
         zero_point=context.zero_point(layer.input),
-        accumulator="int32" if largest < 2**31 else "int64",
+        accumulator="int16" if largest < 2**16 else "int32" if largest < 2**31 else "int64",
         count_padding=layer.count_padding,
-        scaler=context.constants.once((layer, "mean"), lambda: _mean_scaler(context, layer)),
-        sink=context.sink(layer.output, layer.clamp),
+        least_count=counts[0] if counts else None,
+        epilogue=Epilogue(context.sink(layer.output, layer.clamp), scaler, None, None, None),
     )
     context.add(layer, kernel, context.size(layer.input) / 8)
 
 
-def _mean_scaler(context: Context, layer: graph.AveragePool) -> IntegerScaler | DoubleScaler:
-    """The count of a whole map of fixed size is divided by here, not in each call."""
-    rescale = layer.rescale
-    if layer.window is None and not is_free(layer):
-        count = np.array([layer.count(cast(graph.Shape, layer.input.shape))])
-        sums = layer.input.quantization.centred * count
-        if double := context.double_scaler(rescale.divided(count), sums):
-            return double
-    return context.scaler(rescale)
+def _counts(layer: graph.AveragePool) -> range:
+    """All that a sum may be divided by, if they are few and the same at every size."""
+    window = layer.window
+    if window is None and is_free(layer):
+        return range(0)
+    most = layer.count(cast(graph.Shape, layer.input.shape))
+    is_whole = window is None or (
+        not window.ceil_mode
+        and (layer.count_padding or not any((window.same, *map(any, window.pads))))
+    )
+    if is_whole:
+        return range(most, most + 1)
+    return range(1, most + 1) if most <= FEW_TAPS else range(0)
+
+
+def _mean_scaler(context: Context, layer: graph.AveragePool, counts: range) -> Scaler:
+    if not counts:
+        return context.scaler(layer.rescale)
+    column = np.array(counts)[:, None]
+    means, sums = layer.rescale.divided(column), layer.input.quantization.centred * counts[-1]
+    tables = graph.Rescale(*(table.astype(np.int32) for table in (means.multiplier, means.shift)))
+    return fastest_scaler(context, tables, sums, 8 * np.dtype(layer.output.dtype).itemsize)
 
 
 def _axes(context: Context, layer: graph.Pool) -> tuple[pooling.Axis, pooling.Axis]:

@@ -27,7 +27,7 @@ def is_sparse(context: Context, layer: Convolution) -> bool:
 
 
 def plan_sparse(context: Context, layer: Convolution) -> None:
-    epilogue = plan_epilogue(context, layer, "int32")
+    epilogue = plan_epilogue(context, layer)
     allow_overread(epilogue.residual, 0, 0)
     outputs, inputs, *window = layer.weights.shape
     shape = math.prod(window), inputs, round_up(outputs, LINE)

@@ -18,7 +18,7 @@ def plan_winograd(context: Context, layer: Winograd) -> None:
     isa, span = context.isa.for_operand(operand), layer.tile.span
     inputs, outputs = layer.input.channels, layer.output.channels
     source = windows(context, layer, context.maps[layer.input])
-    epilogue = plan_epilogue(context, layer, "int32")
+    epilogue = plan_epilogue(context, layer)
     allow_overread(source, 0, 0)
     allow_overread(epilogue.residual, span, span)
     tiles = math.prod(math.ceil(size / span) for size in planned_sizes(layer))
