@@ -20,7 +20,7 @@ def test_a_dense_block_copies_only_its_ports(free):
         normalized = b.add([join(b, *parts)], "uint8")
         parts.append(b.winograd(normalized, "F2", channels, "uint8", PADDED.pads, residual=False))
     graph = b.graph(b.convolution(join(b, *parts), PADDED))
-    assert kernels_of(graph, SHAPE).count("Copy") == 2
+    assert sum(name.endswith("Copy") for name in kernels_of(graph, SHAPE)) == 2
     assert_same_bytes(graph, [b.values[b.inputs[0]]])
 
 

@@ -65,12 +65,20 @@ def channel_axes(graph: FloatGraph) -> dict[str, int]:
             carried = (
                 a for a in range(len(after)) if carries_channels(before, axes[source], after, a)
             )
-            axes[name] = choose(name, wanted.get(name), *carried)
+            innermost = _axis_before(after, before[axes[source] + 1 :])
+            axes[name] = choose(name, wanted.get(name), *carried, innermost)
         elif isinstance(node, nodes.Transpose):
             axes[name] = node.order.index(axes[source])
         else:
             axes[name] = choose(name, fixed.get(name), axes[source])
     return axes
+
+
+def _axis_before(shape: Shape, pixels: Shape) -> int | None:
+    """Where a reshape only splits a map's channels, this part of them stays in runs."""
+    axis = len(shape) - len(pixels) - 1
+    keeps_pixels = axis >= 0 and shape[axis + 1 :] == pixels and set(pixels) - {1}
+    return axis if keeps_pixels else None
 
 
 def _wishes(graph: FloatGraph) -> tuple[dict[str, int], dict[str, int]]:

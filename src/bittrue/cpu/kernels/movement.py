@@ -1,5 +1,6 @@
 """Copying codes, and writing the borders that windows read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,8 +8,8 @@ import numpy as np
 
 from bittrue.cpu.counting import ceil_divide
 from bittrue.cpu.isa import Isa
-from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place, loose
-from bittrue.cpu.llvm import Index, least
+from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place, known, loose
+from bittrue.cpu.llvm import Index, interleaved, least
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,53 @@ class Copy(Kernel):
     run: int  # adjacent bytes inside the loops
 
     def emit(self, f: Frame) -> None:
-        self._nest(f, self.source, self.target, 0)
-
-    def _nest(self, f: Frame, source: Place, target: Place, depth: int) -> None:
-        if depth == len(self.loops):
+        for source, target in _nest(f, self.source, self.target, self.loops, shared=True):
             copy_bytes(f, source, target, self.run)
-            return
-        loop = self.loops[depth]
-        for index in f.loop(loop.count) if depth else f.share(loop.count):
-            self._nest(f, source + index * loop.source, target + index * loop.target, depth + 1)
+
+
+def _nest(
+    f: Frame, source: Place, target: Place, loops: tuple[Stride, ...], shared: bool = False
+) -> Iterator[tuple[Place, Place]]:
+    if not loops:
+        yield source, target
+        return
+    loop = loops[0]
+    for index in f.share(loop.count) if shared else f.loop(loop.count):
+        yield from _nest(f, source + index * loop.source, target + index * loop.target, loops[1:])
+
+
+@dataclass(frozen=True)
+class TransposingCopy(Kernel):
+    """Squares of codes turn in registers. The last one along each side overlaps the one before."""
+
+    source: Place
+    target: Place
+    loops: tuple[Stride, ...]  # around the two below
+    read: Stride  # along which codes are adjacent in the source
+    written: Stride
+    dtype: str
+    side: int  # a power of two
+
+    def emit(self, f: Frame) -> None:
+        outer, inner = sorted((self.read, self.written), key=lambda loop: -known(loop.count))
+        for task in f.share(ceil_divide(outer.count, self.side)):
+            places = self._corner(self.source, self.target, outer, task)
+            for source, target in _nest(f, *places, self.loops):
+                for square in f.loop(ceil_divide(inner.count, self.side)):
+                    self._turn(*self._corner(source, target, inner, square))
+
+    def _corner(self, source: Place, target: Place, loop: Stride, n: Index) -> tuple[Place, Place]:
+        first = least(n * self.side, loop.count - self.side)
+        return source + first * loop.source, target + first * loop.target
+
+    def _turn(self, source: Place, target: Place) -> None:
+        side, half = self.side, self.side // 2
+        rows = [(source + n * self.written.source).load(self.dtype, side) for n in range(side)]
+        for _ in range(side.bit_length() - 1):  # each perfect shuffle moves one bit of an index
+            zipped = map(interleaved, zip(rows[:half], rows[half:], strict=True))
+            rows = [both.part(first, side) for both in zipped for first in (0, side)]
+        for n, row in enumerate(rows):
+            (target + n * self.read.target).store(row)
 
 
 @dataclass(frozen=True)

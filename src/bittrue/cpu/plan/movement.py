@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from bittrue.cpu.kernels.kernel import Address, Buffer, Map, known
-from bittrue.cpu.kernels.movement import Copy, Stride, ToOperand
+from bittrue.cpu.kernels.movement import ToOperand
 from bittrue.cpu.kernels.product import LINE
 from bittrue.cpu.plan.context import Context, allow_overread
-from bittrue.cpu.plan.layout import Border, map_strides, row_major_strides, storage_order
+from bittrue.cpu.plan.copying import copy, copy_along, reshaping_loops
+from bittrue.cpu.plan.layout import Border, map_strides, storage_order
 from bittrue.cpu.plan.memory import ARENA
-from bittrue.graph import Concat, Constant, Operator, Reshape, Shape, Tensor
+from bittrue.graph import Concat, Constant, Reshape, Tensor
 
 
 def plan_reshape(context: Context, layer: Reshape) -> None:
@@ -20,6 +21,16 @@ def plan_reshape(context: Context, layer: Reshape) -> None:
     if same_order and layer.input not in borders and layer.output not in borders:
         context.create(layer.output, source.origin.buffer)
         return
+    is_fixed = not context.graph.has_free_sizes
+    needs_two = all(
+        order or tensor in borders
+        for order, tensor in zip(orders, (layer.input, layer.output), strict=True)
+    )
+    if is_fixed and needs_two:
+        context.create(layer.output)
+        if loops := reshaping_loops(context, layer.input, layer.output):
+            copy_along(context, layer, loops)
+            return
     dense = source.origin
     if orders[0] is not None or layer.input in borders:
         dense = context.temporary(layer.input)
@@ -72,31 +83,3 @@ def as_operand(context: Context, tensor: Tensor, operand: str) -> Map:
             origin=target + (stored.origin.offset - start.offset) * growth,
         )
     return context.operands[tensor]
-
-
-def copy(
-    context: Context,
-    owner: Operator | Tensor,
-    tensor: Tensor,
-    source: Map | Address,
-    target: Map | Address,
-    whole: Shape | None = None,
-) -> None:
-    """Copy a tensor between maps or row-major buffers; perhaps into part of a `whole` target."""
-    shape, stored = context.shapes[tensor], source if isinstance(source, Map) else target
-    assert isinstance(stored, Map)
-    reads, writes = (
-        map_strides(side, sizes, tensor.axis)
-        if isinstance(side, Map)
-        else row_major_strides(sizes, stored.itemsize)
-        for side, sizes in ((source, shape), (target, whole or shape))
-    )
-    axes, run = [axis for axis, size in enumerate(tensor.shape) if size != 1], stored.itemsize
-    if axes[-1:] == [tensor.axis] or (isinstance(source, Map) and isinstance(target, Map)):
-        axes, run = [axis for axis in axes if axis != tensor.axis], run * tensor.channels
-    while len(axes) > 1 and tensor.shape[axes[-1]] and reads[axes[-1]] == writes[axes[-1]] == run:
-        run *= shape[axes.pop()]
-    loops = tuple(Stride(shape[axis], reads[axis], writes[axis]) for axis in axes)
-    start, end = (side.origin if isinstance(side, Map) else side for side in (source, target))
-    cycles = context.size(tensor) / min(run, 16) if loops else 0
-    context.add(owner, Copy(start, end, loops, run), cycles)

@@ -8,7 +8,7 @@ from bittrue import graph
 from bittrue.cpu.kernels import softmax
 from bittrue.cpu.kernels.kernel import Address, Map
 from bittrue.cpu.plan.context import Context
-from bittrue.cpu.plan.movement import copy
+from bittrue.cpu.plan.copying import copy
 from bittrue.cpu.plan.tiling import FREE_SIDE
 from bittrue.graph.tensor import without
 

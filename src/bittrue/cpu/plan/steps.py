@@ -18,6 +18,7 @@ from bittrue.cpu.plan import (
     winograd,
 )
 from bittrue.cpu.plan.context import Context, Step
+from bittrue.cpu.plan.copying import copy
 from bittrue.cpu.plan.memory import (
     ARENA,
     FIRST_PORT,
@@ -81,14 +82,14 @@ def make_plan(
 
     for tensor in source.inputs:
         if tensor.codes is not None:
-            movement.copy(context, tensor, tensor, port(tensor), context.create(tensor))
+            copy(context, tensor, tensor, port(tensor), context.create(tensor))
     for layer in source.operators:
         if isinstance(layer, graph.Activation) and layer.output in context.maps:
             continue  # it ran in an earlier layer's epilogue
         PLANNERS[type(layer)](context, layer)
         output = context.stored_output(layer)
         if output in ports and output.codes is not None:
-            movement.copy(context, layer, output, context.maps[output], port(output))
+            copy(context, layer, output, context.maps[output], port(output))
     scratch = max((step.scratch for step in context.steps), default=0)
     return Plan(
         context.steps,
