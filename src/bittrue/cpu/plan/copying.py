@@ -21,7 +21,9 @@ def copy(
     whole: Shape | None = None,
 ) -> None:
     """Copy a tensor between maps or row-major buffers; perhaps into part of a `whole` target."""
-    shape, run = context.shapes[tensor], np.dtype(tensor.dtype).itemsize
+    stored = source if isinstance(source, Map) else target
+    assert isinstance(stored, Map)
+    shape, run = context.shapes[tensor], stored.itemsize
     reads, writes = (
         map_strides(side, sizes, tensor.axis)
         if isinstance(side, Map)
@@ -35,7 +37,7 @@ def copy(
     while len(axes) > 1 and tensor.shape[axes[-1]] and reads[axes[-1]] == writes[axes[-1]] == run:
         run *= shape[axes.pop()]
     loops = tuple(Stride(shape[axis], reads[axis], writes[axis]) for axis in axes)
-    _add(context, owner, tensor, Copy(start, end, loops, run))
+    _add(context, owner, tensor, stored.dtype, Copy(start, end, loops, run))
 
 
 def reshaping_loops(context: Context, before: Tensor, after: Tensor) -> list[Stride] | None:
@@ -63,12 +65,20 @@ def copy_along(context: Context, layer: Operator, loops: list[Stride]) -> None:
     loops, run = _merged(loops), source.itemsize
     if len(loops) > 1 and loops[-1].source == loops[-1].target == run:
         run *= known(loops.pop().count)
-    _add(context, layer, layer.input, Copy(source.origin, target.origin, tuple(loops), run))
+    _add(
+        context,
+        layer,
+        layer.input,
+        source.dtype,
+        Copy(source.origin, target.origin, tuple(loops), run),
+    )
 
 
-def _add(context: Context, owner: Operator | Tensor, tensor: Tensor, plain: Copy) -> None:
+def _add(
+    context: Context, owner: Operator | Tensor, tensor: Tensor, dtype: str, plain: Copy
+) -> None:
     may_turn = not (context.graph.has_free_sizes or context.isa.is_microcontroller)
-    turning = _transposing(plain, tensor.dtype) if may_turn else None
+    turning = _transposing(plain, dtype) if may_turn else None
     cycles = context.size(tensor) / min(4 if turning else plain.run, 16) if plain.loops else 0
     kernel: Kernel = turning or plain
     context.add(owner, kernel, cycles)
