@@ -79,5 +79,6 @@ def kernels_of(graph, shape, isa="avx512vnni"):
 
 def parts_named(name, graph, shape):
     steps = make_plan(graph, graph.bind([shape]), ISAS["avx2"], 1, Constants()).steps
-    holders = (getattr(step.template, "epilogue", step.template) for step in steps)
+    kernels = [step.template for step in steps]
+    holders = [*kernels, *(getattr(kernel, "epilogue", None) for kernel in kernels)]
     return [getattr(holder, name) for holder in holders if hasattr(holder, name)]

@@ -6,7 +6,7 @@ from bittrue.arith import TILES
 from bittrue.cpu import ISAS
 from bittrue.cpu.plan.memory import Constants, allocate
 from bittrue.cpu.plan.steps import make_plan
-from tests.cpu.harness import PADDED, assert_same_bytes, kernels_of
+from tests.cpu.harness import PADDED, assert_same_bytes, kernels_of, parts_named
 from tests.random_graphs import Builder
 
 
@@ -93,4 +93,32 @@ def test_taps_that_meet_only_padding_are_not_stored():
     graph = b.graph(b.convolution(b.input(shape, "uint8"), PADDED, 64, "uint8"))
     make_plan(graph, graph.bind([shape]), ISAS["avx512vnni"], 1, constants)
     assert constants.gather(allocate).size < 4 * 64 * 64
+    check(b, *graph.outputs)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+@pytest.mark.parametrize(
+    ("window", "skipped"),
+    [
+        (g.Window((3, 3), (1, 1), (12, 12), ((12, 12), (12, 12))), (True, True)),
+        (g.Window((3, 5), (2, 1), (20, 9), ((30, 20), (18, 30))), (True, True)),
+        (g.Window((9, 1), (1, 1), (1, 1), ((4, 4), (0, 0))), (True, False)),
+        (PADDED, None),
+    ],
+)
+def test_runs_that_meet_only_padding_are_skipped(window, skipped, dtype):
+    b, shape = Builder(2), (1, 11, 14, 19)
+    source = b.input(shape, dtype)
+    output = b.convolution(source, window, 21, "uint8")
+    (skips,) = parts_named("skips", b.graph(output), shape)
+    assert source.quantization.zero_point.any()
+    assert (skips and (bool(skips.down), bool(skips.across))) == skipped
+    check(b, output)
+
+
+def test_taps_that_never_meet_the_map_need_no_border():
+    b, shape = Builder(2), (1, 16, 6, 6)
+    window = g.Window((3, 3), (1, 1), (100, 100), ((100, 100), (100, 100)))
+    graph = b.graph(b.convolution(b.input(shape, "uint8"), window, 16, "uint8"))
+    assert make_plan(graph, graph.bind([shape]), ISAS["avx2"], 1, Constants()).arena_bytes < 4096
     check(b, *graph.outputs)

@@ -1,10 +1,12 @@
 """Direct convolution: strips of pixels times blocks of output channels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from bittrue.cpu.counting import ceil_divide, round_up
 from bittrue.cpu.isa import DEPTH, Isa
+from bittrue.cpu.kernels.axis import Axis
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place, loose
 from bittrue.cpu.kernels.product import UNROLLED_STEPS, Blocking, output_blocks, room_left
@@ -26,6 +28,18 @@ class Runs:
         return self.down * self.across * self.steps
 
 
+Taken = Sequence[tuple[Index, Index]]  # the first run and the one after the last, down and across
+
+
+@dataclass(frozen=True)
+class Skips:
+    """Runs that meet only padding are left out, and so is their part of the bias."""
+
+    down: Axis | None
+    across: Axis | None
+    parts: Place  # [run down, run across, output]: of all runs above and to the left
+
+
 @dataclass(frozen=True)
 class Direct(Kernel):
     """A uint16 input is read as bytes: its low and its high bytes each get vectors of sums."""
@@ -35,6 +49,7 @@ class Direct(Kernel):
     bias: Place  # as wide as the sums, with all zero points folded in
     groups: int
     runs: Runs
+    skips: Skips | None
     blocking: Blocking
     chunk: Index  # strips that take each block of weights in turn, while they stay in cache
     epilogue: Epilogue
@@ -75,22 +90,54 @@ class Direct(Kernel):
                         group * outputs + block * size,
                         weights + self.blocking.lead + done,
                     )
-                    pixels = self._sum(f, window, channel, count, weights, ahead)
+                    taken = self._taken(row, column)
+                    pixels = self._sum(f, window, taken, channel, count, weights, ahead)
                     room = 1, room_left(output.width, column, rows)
                     self.epilogue.emit(f, (row, column, channel), count, pixels, room)
 
+    def _taken(self, row: Index, column: Index) -> Taken:
+        skips, runs, source = self.skips, self.runs, self.source
+        taken: list[tuple[Index, Index]] = [(0, runs.down), (0, runs.across)]
+        if skips and skips.down:
+            taken[0] = skips.down.taps_on_map(row, 1, source.height)
+        if skips and skips.across:
+            taken[1] = skips.across.taps_on_map(column, self.blocking.rows, source.width)
+        return taken
+
+    def _bias(self, taken: Taken, channel: Index, dtype: str, lanes: int) -> Value:
+        bias: Value = self.bias.entries(channel, dtype, lanes)
+        if self.skips is None:
+            return bias
+        ((top, bottom), (left, right)), runs, parts = taken, self.runs, self.skips.parts
+
+        def part(y: Index, x: Index) -> Value:
+            first = (y * (runs.across + 1) + x) * self.epilogue.sink.map.channels + channel
+            entries: Value = parts.entries(first, dtype, lanes)
+            return entries
+
+        kept = part(bottom, right) - part(top, right) - part(bottom, left) + part(top, left)
+        return bias - part(runs.down, runs.across) + kept
+
     def _sum(
-        self, f: Frame, window: Place, channel: Index, count: int, weights: Place, ahead: Place
+        self,
+        f: Frame,
+        window: Place,
+        taken: Taken,
+        channel: Index,
+        count: int,
+        weights: Place,
+        ahead: Place,
     ) -> list[Pixel]:
         source, runs, lanes, rows = self.source, self.runs, f.isa.lanes, self.blocking.rows
         vectors, wide = ceil_divide(count, lanes), planes(source) == 2
         dtype = "int64" if wide else "int32"
-        bias = [self.bias.entries(channel + v * lanes, dtype, lanes) for v in range(vectors)]
+        bias = [self._bias(taken, channel + v * lanes, dtype, lanes) for v in range(vectors)]
         sums = ([f.constant(0, "int32", lanes)] * (2 * vectors) if wide else bias) * rows
         run_bytes = runs.steps * len(sums) // rows * lanes * DEPTH
         offsets = [pixel * runs.strides[1] * source.pixel for pixel in range(rows)]
-        for y in f.loop(runs.down, sums):
-            for x in f.loop(runs.across, sums):
+        (top, bottom), (left, right) = taken
+        for y in f.loop(bottom, sums, top):
+            for x in f.loop(right, sums, left):
                 run = y * runs.across + x
                 start = (
                     window

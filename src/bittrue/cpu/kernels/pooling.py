@@ -6,6 +6,7 @@ from typing import Self, cast
 
 from bittrue.cpu.counting import ceil_divide, vector_width
 from bittrue.cpu.isa import Isa
+from bittrue.cpu.kernels.axis import Axis
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place
 from bittrue.cpu.kernels.product import output_blocks
@@ -17,29 +18,6 @@ from bittrue.cpu.kernels.scaler import (
     per_channel,
 )
 from bittrue.cpu.llvm import Index, Value, least, most
-
-
-@dataclass(frozen=True)
-class Axis:
-    """A window along one axis."""
-
-    kernel: Index
-    stride: int
-    dilation: int
-    before: Index
-    after: Index
-
-    def start(self, position: Index) -> Index:
-        return position * self.stride - self.before
-
-    def taps_within(self, position: Index, low: Index, high: Index) -> tuple[Index, Index]:
-        """The first tap at or after `low`, and the first at or after `high`."""
-        start = self.start(position)
-        first, stop = (
-            least(ceil_divide(most(bound - start, 0), self.dilation), self.kernel)
-            for bound in (low, high)
-        )
-        return first, stop
 
 
 @dataclass(frozen=True)

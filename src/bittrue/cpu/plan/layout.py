@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -33,6 +33,28 @@ def window_border(layer: Linear, shape: Shape) -> Border:
     return Border(*_reaches(layer.window.planar(), tile, planar(without(shape, layer.input.axis))))
 
 
+def met_taps(layer: Linear) -> list[slice]:
+    """Without the outer taps that meet nothing but padding, as on a map of one pixel."""
+    window = layer.window.planar()
+    if isinstance(layer, Winograd) or window.spacing or None in layer.input.shape:
+        return [slice(0, count) for count in window.kernel]
+    sizes = planar(without(cast(Shape, layer.input.shape), layer.input.axis))
+    counts, kept = window.output_sizes(sizes), []
+    for axis, (before, _) in enumerate(window.padding(sizes)):
+        step, reach = window.dilations[axis], (counts[axis] - 1) * window.strides[axis]
+        taps = [k for k in range(window.kernel[axis]) if -reach <= k * step - before < sizes[axis]]
+        kept.append(slice(taps[0], taps[-1] + 1) if taps else slice(0, 1))
+    return kept
+
+
+def _border_in_use(layer: Linear, shape: Shape) -> Border:
+    window, unused = layer.window.planar(), []
+    for taps, count, step in zip(met_taps(layer), window.kernel, window.dilations, strict=True):
+        unused += [taps.start * step, (count - taps.stop) * step]
+    reaches = zip(window_border(layer, shape), unused, strict=True)
+    return Border(*(max(reach - cut, 0) if cut else reach for reach, cut in reaches))
+
+
 @lifted
 @lru_cache(4096)
 def _reaches(window: Window, tile: Tile | None, sizes: Shape) -> Shape:
@@ -60,7 +82,7 @@ class Layout:
         self.maps: dict[Tensor, Map] = {}
         for layer in graph.operators:
             if isinstance(layer, Linear) and _may_pad(layer):
-                border = window_border(layer, shapes[layer.input])
+                border = _border_in_use(layer, shapes[layer.input])
                 self.borders[layer.input] = self.borders.get(layer.input, border) | border
         self.hosts = find_hosts(graph, self.borders)
 

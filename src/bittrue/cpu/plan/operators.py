@@ -7,6 +7,7 @@ import numpy as np
 
 from bittrue import graph
 from bittrue.cpu.kernels import conversion, pooling
+from bittrue.cpu.kernels.axis import Axis
 from bittrue.cpu.kernels.epilogue import Epilogue
 from bittrue.cpu.kernels.kernel import Address, Buffer
 from bittrue.cpu.kernels.scaler import Scaler
@@ -102,17 +103,16 @@ def _mean_scaler(context: Context, layer: graph.AveragePool, counts: range) -> S
     return fastest_scaler(context, tables, sums, 8 * np.dtype(layer.output.dtype).itemsize)
 
 
-def _axes(context: Context, layer: graph.Pool) -> tuple[pooling.Axis, pooling.Axis]:
+def _axes(context: Context, layer: graph.Pool) -> tuple[Axis, Axis]:
     sizes = context.layout.sizes(layer.input)
     if layer.window is None:
-        down, across = (pooling.Axis(size, 1, 1, 0, 0) for size in sizes)
+        down, across = (Axis(size, 1, 1, 0, 0) for size in sizes)
     else:
         window = layer.window.planar()
         parts = zip(
             window.kernel, window.strides, window.dilations, window.padding(sizes), strict=True
         )
         down, across = (
-            pooling.Axis(kernel, stride, dilation, *pads)
-            for kernel, stride, dilation, pads in parts
+            Axis(kernel, stride, dilation, *pads) for kernel, stride, dilation, pads in parts
         )
     return down, across

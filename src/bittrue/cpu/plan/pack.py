@@ -109,9 +109,26 @@ def accumulator(layer: Linear | Add | Multiply | Activation) -> str:
 def folded_bias(layer: Linear, weights: Array | None, excess: int = 0) -> Array:
     """The bias for `weights` times codes less `excess`. It may wrap; the whole sum cannot."""
     bias = layer.bias.astype(np.int64)
-    zero = layer.input.quantization.zero_point.astype(np.int64) - excess
-    if weights is not None and zero.any():
-        bias -= grouped_range(weights, Interval(zero, zero)).low
+    if weights is not None:
+        bias -= _sum_of_zero_points(layer, weights, excess)
     if layer.residual is not None and layer.residual_gain is not None:
         bias -= layer.residual_gain * layer.residual.quantization.zero_point.astype(np.int64)
     return bias.astype(accumulator(layer))
+
+
+def bias_parts(layer: Linear, weights: Array, excess: int, across: int) -> Array:
+    """What a window's runs add to `folded_bias`, summed over both axes from an empty start."""
+    rows = np.split(weights, weights.shape[2], 2)
+    parts = [
+        [_sum_of_zero_points(layer, run, excess) for run in np.split(row, across, 3)]
+        for row in rows
+    ]
+    summed: Array = np.pad(np.array(parts).cumsum(0).cumsum(1), ((1, 0), (1, 0), (0, 0)))
+    return (-summed).astype(accumulator(layer))
+
+
+def _sum_of_zero_points(layer: Linear, weights: Array, excess: int) -> Array:
+    zero = layer.input.quantization.zero_point.astype(np.int64) - excess
+    if not zero.any():
+        return np.zeros(len(weights), np.int64)
+    return grouped_range(weights, Interval(zero, zero)).low
