@@ -258,14 +258,15 @@ def winograd(layer, codes, residual=None):
     for top, first in product(range(0, height, span), range(0, width, span)):
         rows, columns = (range(n, n + span + 2) for n in (top - above, first - left))
         shrunk = {}
-        for i in range(inputs):
+        for i in range(inputs * layer.groups):
             patch = [[x.get((0, i, row, column), 0) for column in columns] for row in rows]
             for tap, value in enumerate(v for row in sandwich(into, patch) for v in row):
                 shrunk[tap, i] = clamp(shrink(value, layer.shrink.item(tap, i)), -128, 127)
         for o in range(outputs):
+            lead = o // (outputs // layer.groups) * inputs
             gained = [
                 layer.gain.item(tap, o)
-                * sum(layer.weights.item(tap, o, i) * shrunk[tap, i] for i in range(inputs))
+                * sum(layer.weights.item(tap, o, i) * shrunk[tap, lead + i] for i in range(inputs))
                 for tap in range(side * side)
             ]
             sums = sandwich(out_of, [gained[row * side :][:side] for row in range(side)])

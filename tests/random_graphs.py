@@ -137,7 +137,15 @@ class Builder:
         )
 
     def winograd(
-        self, source, tile=None, channels=None, dtype=None, pads=None, residual=True, reach=None
+        self,
+        source,
+        tile=None,
+        channels=None,
+        dtype=None,
+        pads=None,
+        residual=True,
+        reach=None,
+        groups=1,
     ):
         tile = TILES[tile or self.pick(*TILES)]
         channels = channels or self.pick(source.channels, self.pick(*CHANNELS))
@@ -145,8 +153,9 @@ class Builder:
         pads = pads or self.pick(((1, 1), (1, 1)), ((1, 1), (1, 1)) if small else ((0, 0), (2, 0)))
         fields = {
             "tile": tile,
+            "groups": groups,
             "weights": extreme(
-                self.rng, -127, 127, (tile.taps, channels, source.channels), np.int8
+                self.rng, -127, 127, (tile.taps, channels, source.channels // groups), np.int8
             ),
             "shrink": extreme(
                 self.rng, 0, self.pick(4000, 2**15 - 1), (tile.taps, source.channels), np.int16

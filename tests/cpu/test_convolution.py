@@ -122,3 +122,13 @@ def test_taps_that_never_meet_the_map_need_no_border():
     graph = b.graph(b.convolution(b.input(shape, "uint8"), window, 16, "uint8"))
     assert make_plan(graph, graph.bind([shape]), ISAS["avx2"], 1, Constants()).arena_bytes < 4096
     check(b, *graph.outputs)
+
+
+@pytest.mark.parametrize(
+    ("tile", "groups", "inputs", "outputs", "free"),
+    [("F4i", 2, 40, 75, False), ("F2", 5, 3, 7, True), ("F4", 3, 16, 16, False)],
+)
+def test_winograd_in_groups(tile, groups, inputs, outputs, free):
+    b = Builder(groups, free)
+    source = b.input((1, groups * inputs, 13, 18), "uint8")
+    check(b, b.winograd(source, tile, groups * outputs, "uint8", PADDED.pads, groups=groups))

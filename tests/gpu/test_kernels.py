@@ -38,6 +38,12 @@ def test_random_graphs_give_the_reference_bytes(seed, make):
     assert_same_bytes(graph, batch_for(graph, shape, 2, seed))
 
 
+def test_winograd_in_groups_gives_the_reference_bytes():
+    b, shape = Builder(0), (1, 15, 5, 6)
+    graph = b.graph(b.winograd(b.input(shape, "uint8"), "F2", 21, groups=3))
+    assert_same_bytes(graph, batch_for(graph, shape, 2))
+
+
 @pytest.mark.parametrize("pixels", [1, 2**10, 2**14, 2**20])
 def test_each_tile_of_a_product_gives_the_same_bytes(pixels, monkeypatch):
     b = Builder(0)

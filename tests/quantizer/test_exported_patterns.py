@@ -42,3 +42,13 @@ def test_minus_infinity_around_a_max_pool_stays_integer(size):
     padded = net.op("Pad", x, [0, 0, 0, 0, 0, 0, 1, 1], -np.inf)
     model = net.model(net.conv(net.op("MaxPool", padded, kernel_shape=[2, 2]), 8, 4))
     assert decibels(model, quantized(model, integer_only=True)) > 30
+
+
+def test_channels_that_are_split_into_branches_stay_innermost():
+    net = Builder()
+    x = net.op("Relu", net.conv(net.input("x", [1, 3, 9, 9]), 3, 24))
+    branches = net.op("Reshape", x, [1, 2, 12, 9, 9])
+    model = net.model(net.conv(net.op("ReduceMean", branches, axes=[1], keepdims=0), 12, 4))
+    integer_model = quantized(model, integer_only=True)
+    assert {t.channels for t in integer_model.graph.tensors if len(t.shape) == 5} == {12}
+    assert decibels(model, integer_model) > 30

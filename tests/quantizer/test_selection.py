@@ -1,12 +1,13 @@
 import math
 from functools import partial
 
+import numpy as np
 import pytest
 
 from bittrue.quantizer.judge import Score
 from bittrue.quantizer.selection import guard
 from tests.onnx_models import Builder
-from tests.quantized import quantized
+from tests.quantized import decibels, quantized
 
 LADDERS = {layer: {"F4i": 1.0, "F2": 2.0, "direct": 4.0} for layer in "abc"}
 
@@ -62,3 +63,16 @@ def test_auto_takes_winograd_only_where_it_saves_time(target):
     mean = net.op("GlobalAveragePool", net.op("Relu", net.conv(wide, 64, 64)))
     summary = quantized(net.model(mean), 12, target=target).summary
     assert (summary.target, summary.algorithms) == (target, {"Conv0": "direct", "Conv1": "F4i"})
+
+
+@pytest.mark.parametrize("target", ["avx512vnni", "avx2"])
+def test_wide_groups_take_winograd_with_each_channels_own_scale(target):
+    net = Builder()
+    x = net.conv(net.input("x", [1, 3, 28, 28]), 3, 128)
+    uneven = net.op("Mul", x, np.geomspace(0.2, 5, 128, dtype=np.float32).reshape(-1, 1, 1))
+    wide = net.conv(net.op("Relu", uneven), 64, 96, group=2)
+    narrow = net.conv(net.op("Relu", wide), 8, 96, group=12)
+    model = net.model(net.op("GlobalAveragePool", narrow))
+    integer_model = quantized(model, 12, target=target)
+    assert integer_model.summary.algorithms == {"Conv0": "direct", "Conv1": "F4i"}
+    assert decibels(model, integer_model) > 35

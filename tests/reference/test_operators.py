@@ -80,6 +80,13 @@ def test_winograd(seed, tile):
     assert b.operators[-1].residual is not None
 
 
+@pytest.mark.parametrize("tile", TILES)
+def test_winograd_in_groups(tile):
+    b = Builder(0)
+    b.winograd(b.input((1, 6, 5, 4), "uint8"), tile, 9, "int32", groups=3)
+    assert_last_layer_matches(b, oracle.winograd)
+
+
 @each_seed
 def test_add(seed):
     b, x = small_map(seed, "uint16" if seed % 2 else "uint8")

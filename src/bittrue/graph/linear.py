@@ -39,6 +39,7 @@ class Linear(Operator):
     residual_gain: Array | None = None
     rescale: Rescale
     clamp: Clamp
+    groups: int = 1
 
     @property
     def residual(self) -> Tensor | None:
@@ -71,6 +72,10 @@ class Linear(Operator):
         )
         axis = 1 if spatial else rank - 1
         require(self.input.axis == self.output.axis == axis, f"its channels must be on axis {axis}")
+        require(
+            self.groups >= 1 and self.input.channels % self.groups == channels % self.groups == 0,
+            f"it cannot have {self.groups} groups",
+        )
         require_array("the bias", self.bias, "int32", (channels,), *INT32)
         if self.residual is not None and self.residual_gain is not None:
             self.require_like_output(self.residual)
@@ -98,19 +103,13 @@ class Linear(Operator):
 class Convolution(Linear):
     """Weights are [outputs, inputs / groups, *kernel]. With no kernel axes, it is a dense layer."""
 
-    groups: int = 1
-
     @property
     def is_depthwise(self) -> bool:
         return 1 < self.groups == self.input.channels == self.output.channels
 
     def products(self) -> Interval:
-        inputs, outputs, groups = self.input.channels, self.output.channels, self.groups
-        require(
-            groups >= 1 and inputs % groups == outputs % groups == 0,
-            f"it cannot have {groups} groups",
-        )
-        self.require_weights((outputs, inputs // groups, *self.window.kernel))
+        inputs, outputs = self.input.channels // self.groups, self.output.channels
+        self.require_weights((outputs, inputs, *self.window.kernel))
         if self.input.dtype == "uint16":
             require_width("a byte plane's sum", dot_range(self.weights, BYTE), 32)
         return grouped_range(self.weights, self.input.quantization.centred)
@@ -132,9 +131,9 @@ def grouped_range(weights: Array, operand: Interval) -> Interval:
 BYTE = Interval.of_codes(np.uint8, 0)
 
 
-def suits_winograd(window: Window, groups: int = 1) -> bool:
+def suits_winograd(window: Window) -> bool:
     steps = window.strides, window.dilations, window.spacing
-    return groups == 1 and window.kernel == (3, 3) and steps == ((1, 1), (1, 1), None)
+    return window.kernel == (3, 3) and steps == ((1, 1), (1, 1), None)
 
 
 def transformed_range(tile: Tile, centred: Interval) -> Interval:
@@ -152,7 +151,7 @@ def shrunk_range(transformed: Interval, shrink: Array) -> Interval:
 def tap_sum_range(weights: Array, shrunk: Interval) -> Interval:
     """The range of each tap's products, as [tap, output]."""
     taps = zip(weights, shrunk.low, shrunk.high, strict=True)
-    return _stack([dot_range(tap, Interval(low, high)) for tap, low, high in taps])
+    return _stack([grouped_range(tap[:, :, None], Interval(low, high)) for tap, low, high in taps])
 
 
 def tile_sum_range(tile: Tile, gained: Interval) -> Interval:
@@ -169,7 +168,7 @@ def _stack(parts: list[Interval]) -> Interval:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Winograd(Linear):
-    """A 3x3 convolution in the transformed domain. Weights are [tap, outputs, inputs].
+    """A 3x3 convolution in the transformed domain. Weights are [tap, outputs, inputs / groups].
 
     Tiles start at output (0, 0). All that lies outside the map is the zero point.
     """
@@ -197,7 +196,7 @@ class Winograd(Linear):
         taps, inputs, outputs = self.tile.taps, self.input.channels, self.output.channels
         require(suits_winograd(self.window), "Winograd needs a 3x3 window of stride 1")
         require(self.input.dtype == "uint8", "Winograd needs an 8-bit input")
-        self.require_weights((taps, outputs, inputs))
+        self.require_weights((taps, outputs, inputs // self.groups))
         require_array("shrink multipliers", self.shrink, "int16", (taps, inputs), 0, 2**15 - 1)
         require_array("gains", self.gain, "int32", (taps, outputs), 1, winograd.LARGEST_GAIN)
         for stage, values in self.stages.items():

@@ -84,7 +84,7 @@ def calibrate(
         found.windows[layer] = WindowStatistics(layer.window, channels, layer.groups, bool(one_row))
         for name in candidates.get(layer, ()):
             found.tiles[layer, name] = TileStatistics(
-                layer.window, channels, TILES[name], histograms
+                layer.window, channels, layer.groups, TILES[name], histograms
             )
 
     # The callers work too, so with one thread fewer the passes in flight fill every core.

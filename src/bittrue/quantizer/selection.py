@@ -13,6 +13,7 @@ Choice = dict[Conv, str]
 Ladder = dict[str, float]  # a layer's algorithms with their cycles, from the fastest to direct
 
 AUTO_TILES = ("F2", "F4i")  # from the more accurate
+NARROWEST_GROUP = 16  # inputs; on fewer, the transforms cost more than all products
 WORTHWHILE = 0.93  # a noisier algorithm must take less than this share of the cycles
 AMPLE_DECIBELS = 30
 UNSEEN_DECIBELS = 8  # over the root of the held-out samples, which lack the rare images that clip
@@ -24,7 +25,9 @@ def eligible_layers(graph: FloatGraph) -> list[Conv]:
     return [
         node
         for node in graph.nodes
-        if isinstance(node, Conv) and suits_winograd(node.window, node.groups)
+        if isinstance(node, Conv)
+        and suits_winograd(node.window)
+        and (node.groups == 1 or node.weights.shape[1] >= NARROWEST_GROUP)
     ]
 
 
@@ -35,11 +38,11 @@ def find_ladders(graph: FloatGraph, options: Options, cycles: Cycles) -> dict[Co
         keeps_codes = layer.weight_scale is not None and options.winograd == "auto"
         if keeps_codes or options.winograd == "off" or options.keeps(layer, DIRECT):
             continue
-        outputs, inputs = layer.weights.shape[:2]
+        outputs, inputs = len(layer.weights) // layer.groups, layer.weights.shape[1]
         sizes = graph.shapes[layer.outputs[0]][2:]
-        ladder = {DIRECT: cycles(sizes, inputs, outputs, None)}
+        ladder = {DIRECT: layer.groups * cycles(sizes, inputs, outputs, None)}
         for name in AUTO_TILES if options.winograd == "auto" else (options.winograd,):
-            cost = cycles(sizes, inputs, outputs, TILES[name])
+            cost = layer.groups * cycles(sizes, inputs, outputs, TILES[name])
             if options.winograd != "auto" or cost < WORTHWHILE * min(ladder.values()):
                 ladder[name] = cost
         if len(ladder) > 1:

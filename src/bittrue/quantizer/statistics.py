@@ -216,12 +216,15 @@ class WindowStatistics:
 class TileStatistics:
     """The range and the moments of a layer's transformed tiles, tap by tap."""
 
-    def __init__(self, window: Window, channels: int, tile: Tile, histogram: bool) -> None:
-        self.window, self.tile = window, tile
+    def __init__(
+        self, window: Window, channels: int, sets: int, tile: Tile, histogram: bool
+    ) -> None:
+        """A grouped convolution has several `sets` of that many channels."""
+        self.window, self.sets, self.tile = window, sets, tile
         self.histogram = Histogram(tile.taps) if histogram else None  # of all tiles, not a few
         self.peaks = Peaks()  # [tap, channel]
         self.groups, self.size = split_channels(channels, 1, WIDEST_TAP_GROUP)
-        self.moments = Moments(self.groups * tile.taps, self.size)
+        self.moments = Moments(self.groups * tile.taps * sets, self.size)
         self._matrix = np.kron(tile.input_matrix, tile.input_matrix).astype(np.float32)
         self._rng = np.random.default_rng(0)
 
@@ -233,5 +236,6 @@ class TileStatistics:
             self.histogram.add(np.abs(transformed))
         self.peaks.add(np.maximum(transformed.max(0), -transformed.min(0)))
         transformed = transformed[:: math.ceil(len(tiles) / self.moments.wanted_rows)]
-        rows = in_groups(transformed.swapaxes(0, 1)[:, :, None], self.groups, self.size)
+        by_set = transformed.reshape(len(transformed), self.tile.taps * self.sets, 1, -1)
+        rows = in_groups(by_set.swapaxes(0, 1), self.groups, self.size)
         self.moments.add(rows.reshape(-1, len(transformed), self.size))

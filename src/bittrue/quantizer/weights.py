@@ -125,7 +125,8 @@ class WinogradWeights:
         self._step = (scale / self._shrink).astype(np.float32)  # of a shrunk code: [tap, input]
         self._shrunk = shrunk_range(transformed_range(seen.tile, source.centred), self._shrink)
         self._weights = _transform(weights, seen.tile)  # [tap, output, input]
-        self._weights *= self._step[:, None]
+        by_set = self._weights.reshape(seen.tile.taps, seen.sets, -1, weights.shape[1])
+        by_set *= self._step.reshape(seen.tile.taps, seen.sets, 1, -1)
         if options.fits_quads:
             largest, codes = quad_reach(self._weights), QUAD_CODES
         else:
@@ -149,16 +150,22 @@ class WinogradWeights:
         if self._options.weight_rounding == "nearest":
             codes = round_nearest(steps)
         else:
-            taps, outputs, channels = steps.shape
-            steps = in_groups(steps[:, :, None], seen.groups, seen.size).reshape(
-                -1, outputs, seen.size
+            sets, channels = seen.tile.taps * seen.sets, steps.shape[2]
+            steps = in_groups(steps.reshape(sets, -1, 1, channels), seen.groups, seen.size)
+            sizes = in_groups(self._step.reshape(sets, 1, channels), seen.groups, seen.size)
+            codes = round_with_feedback(
+                steps.reshape(seen.groups * sets, -1, seen.size),
+                seen.moments,
+                sizes.reshape(-1, seen.size),
+                seen.moments.rows,
             )
-            sizes = in_groups(self._step[:, None], seen.groups, seen.size).reshape(-1, seen.size)
-            codes = round_with_feedback(steps, seen.moments, sizes, seen.moments.rows)
-            codes = from_groups(codes.reshape(seen.groups, taps, outputs, -1), 1, channels)[:, :, 0]
+            codes = from_groups(codes.reshape(steps.shape), 1, channels).reshape(
+                self._weights.shape
+            )
             codes = fit_quads(codes) if self._options.fits_quads else codes
         fields = {
             "tile": self._tile,
+            "groups": seen.sets,
             "weights": np.ascontiguousarray(codes),
             "shrink": self._shrink,
             "gain": gain,

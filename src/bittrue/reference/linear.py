@@ -45,7 +45,9 @@ def winograd_convolution(
     *_, down, across = transformed.shape
     transformed = transformed.reshape(tile.taps, -1, down * across)
     shrunk = winograd.shrink(transformed, layer.shrink[:, :, None]).clip(-128, 127)
-    tap_sums = summation.dot(np.zeros(1, np.int64), layer.weights, shrunk)
+    sets, inputs = tile.taps * layer.groups, layer.weights.shape[2]
+    operands = layer.weights.reshape(sets, -1, inputs), shrunk.reshape(sets, inputs, -1)
+    tap_sums = summation.dot(np.zeros(1, np.int64), *operands).reshape(tile.taps, -1, down * across)
     gained = tap_sums * layer.gain[:, :, None]
     grid = gained.reshape(tile.side, tile.side, -1, down, across)
     tiles: Array = np.array(winograd.transform(tile.output_matrix, list(grid)))

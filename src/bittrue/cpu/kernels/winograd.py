@@ -1,4 +1,4 @@
-"""Winograd convolution, a group of tiles at a time, so that its stages stay in cache."""
+"""Winograd convolution, a batch of tiles at a time, so that its stages stay in cache."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ from bittrue.cpu.llvm import Index, Value, join, least
 class Staging:
     """Scratch: shrunk tiles as [tap, tile, channel], then sums as [tile, tap, output]."""
 
-    group: int  # tiles; a multiple of the register tile's rows
+    tiles: int  # a multiple of the register tile's rows
     channels: int  # padded to whole registers of 16-bit values
     tile_pitch: int
     tap_pitch: int
@@ -27,27 +27,26 @@ class Staging:
     sums_pitch: int
 
     @classmethod
-    def of(cls, isa: Isa, tile: Tile, channels: int, group: int, vectors: int) -> "Staging":
+    def of(cls, isa: Isa, tile: Tile, channels: int, tiles: int, vectors: int) -> "Staging":
         padded = round_up(channels, 2 * isa.lanes)
         tile_pitch = padded * np.dtype(isa.operand).itemsize
-        tap_pitch = (
-            ceil_divide(group * tile_pitch, LINE) | 1
-        ) * LINE  # odd, to spread over cache sets
+        lines = ceil_divide(tiles * tile_pitch, LINE) | 1  # odd, to spread over cache sets
         sums_pitch = tile.taps * vectors * isa.lanes * 4
-        return cls(group, padded, tile_pitch, tap_pitch, tile.taps * tap_pitch, sums_pitch)
+        return cls(tiles, padded, tile_pitch, lines * LINE, tile.taps * lines * LINE, sums_pitch)
 
     @property
     def size(self) -> int:
-        return self.sums_start + self.group * self.sums_pitch
+        return self.sums_start + self.tiles * self.sums_pitch
 
 
 @dataclass(frozen=True)
 class Winograd(Kernel):
     source: Map  # its origin is the first tile's corner; the border covers the last one's overhang
     zero_point: Place  # int16 [channel]
-    shrink: Place  # int16 [register of channels, tap, lane]
-    weights: Place  # [block, tap]: each output's first sum and gain as int32, then [step, bytes]
+    shrink: Place  # int16 [group, register of channels, tap, lane]
+    weights: Place  # [group, block, tap]: each output's first sum and gain, then [step, bytes]
     bias: Place
+    groups: int
     tile: Tile
     operand: str  # the type of shrunk tiles
     blocking: Blocking
@@ -55,25 +54,32 @@ class Winograd(Kernel):
     epilogue: Epilogue
 
     def emit(self, f: Frame) -> None:
-        output, group = self.epilogue.sink.map, self.staging.group
-        size = self.blocking.vectors * f.isa.lanes
-        blocks = ceil_divide(output.channels, size)
+        output, batch = self.epilogue.sink.map, self.staging.tiles
+        size, outputs = self.blocking.vectors * f.isa.lanes, output.channels // self.groups
+        blocks = ceil_divide(outputs, size)
         tiles = ceil_divide(output.height, self.tile.span) * self._across
-        first_task, _ = f.bounds(ceil_divide(tiles, group) * blocks)
-        for task in f.share(ceil_divide(tiles, group) * blocks):
-            block, first = task % blocks, task // blocks * group
-            count = least(room_left(tiles, first, group), group)
+        tasks = ceil_divide(tiles, batch) * (self.groups * blocks)
+        first_task, _ = f.bounds(tasks)
+        for task in f.share(tasks):
+            group, block = task // blocks % self.groups, task % blocks
+            first = task // (self.groups * blocks) * batch
+            count = least(room_left(tiles, first, batch), batch)
             for _ in f.when(least(block, task - first_task) < 1):
                 for t in f.loop(count):
-                    self._transform_input(f, first + t, f.scratch + t * self.staging.tile_pitch)
-            for channels in output_blocks(f, block, output.channels, size):
-                self._multiply(f, block, ceil_divide(channels, f.isa.lanes), count)
+                    target = f.scratch + t * self.staging.tile_pitch
+                    self._transform_input(f, first + t, group, target)
+            skipped = group * round_up(outputs, f.isa.lanes) + block * size
+            for channels in output_blocks(f, block, outputs, size):
+                self._multiply(f, skipped, ceil_divide(channels, f.isa.lanes), count)
                 for t in f.loop(count):
                     sums = f.scratch + self.staging.sums_start + t * self.staging.sums_pitch
                     for lane, width in f.blocks(channels, f.isa.lanes):
-                        self._transform_output(
-                            f, first + t, sums + lane * 4, block * size + lane, width
-                        )
+                        channel = group * outputs + block * size + lane
+                        self._transform_output(f, first + t, sums + lane * 4, channel, width)
+
+    @property
+    def _inputs(self) -> int:
+        return self.source.channels // self.groups
 
     @property
     def _across(self) -> Index:
@@ -82,21 +88,21 @@ class Winograd(Kernel):
     def _corner(self, tile: Index) -> tuple[Index, Index]:
         return tile // self._across * self.tile.span, tile % self._across * self.tile.span
 
-    def _transform_input(self, f: Frame, tile: Index, target: Place) -> None:
+    def _transform_input(self, f: Frame, tile: Index, group: Index, target: Place) -> None:
         isa = f.isa.for_operand(self.operand)
         source, matrix, side = self.source, self.tile.input_matrix, self.tile.side
         lanes, reach = 2 * isa.lanes, range(self.tile.span + 2)
-        corner = source.at(*self._corner(tile))
+        corner = source.at(*self._corner(tile), group * self._inputs)
         for register in f.loop(self.staging.channels // lanes):
             first = register * lanes
-            zero = self.zero_point.entries(first, "int16", lanes)
+            zero = self.zero_point.entries(group * self._inputs + first, "int16", lanes)
             rows = (corner + first + source.pitch * y for y in reach)
             loaded = (
                 [(row + x * source.pixel).load_as("int16", "uint8", lanes) for x in reach]
                 for row in rows
             )
             across = [winograd.apply(matrix, row) for row in loaded]
-            shrink = self.shrink + first * (2 * self.tile.taps)
+            shrink = self.shrink + (group * self.staging.channels + first) * (2 * self.tile.taps)
             out = target + first * np.dtype(isa.operand).itemsize
             pending: dict[int, Value] = {}
             for x, column in enumerate(zip(*across, strict=True)):
@@ -118,14 +124,15 @@ class Winograd(Kernel):
                             )
                         pending.clear()
 
-    def _multiply(self, f: Frame, block: Index, vectors: int, count: Index) -> None:
+    def _multiply(self, f: Frame, skipped: Index, vectors: int, count: Index) -> None:
+        """With the weights that follow those of so many outputs."""
         staging, blocking, lanes = self.staging, self.blocking, f.isa.lanes
-        steps, register = ceil_divide(self.source.channels, DEPTH), lanes * 4
-        block_bytes = self.tile.taps * (steps + 2) * blocking.vectors * register
+        steps, register = ceil_divide(self._inputs, DEPTH), lanes * 4
+        output_bytes = self.tile.taps * (steps + 2) * 4
         offsets = [row * staging.tile_pitch for row in range(blocking.rows)]
         for tap in f.loop(self.tile.taps):
             weights = self.weights + (
-                block * block_bytes + tap * ((steps + 2) * vectors * register)
+                skipped * output_bytes + tap * ((steps + 2) * vectors * register)
             )
             for part in f.loop(ceil_divide(count, blocking.rows)):
                 first = part * blocking.rows

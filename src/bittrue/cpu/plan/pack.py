@@ -1,6 +1,7 @@
 """Weights and biases in the order and form that the kernels read."""
 
 import math
+from itertools import product
 
 import numpy as np
 
@@ -77,10 +78,9 @@ def depthwise_weights(weights: Array, isa: Isa, patch: Patch) -> Array:
 
 def winograd_weights(layer: Winograd, isa: Isa, vectors: int) -> Array:
     size, taps, blocks = vectors * isa.lanes, layer.tile.taps, []
-    for first in range(0, layer.output.channels, size):
-        weights, gain = (
-            _pad_to(a[:, first : first + size], 1, isa.lanes) for a in (layer.weights, layer.gain)
-        )
+    groups = zip(*(np.split(a, layer.groups, 1) for a in (layer.weights, layer.gain)), strict=True)
+    for group, first in product(groups, range(0, layer.output.channels // layer.groups, size)):
+        weights, gain = (_pad_to(a[:, first : first + size], 1, isa.lanes) for a in group)
         start = weights.sum(2, dtype=np.int32) * np.int32(-isa.tile_offset)
         matrix = isa.pack(_steps(weights)).reshape(taps, -1)
         blocks.append(np.hstack([start.view(np.int8), gain.copy().view(np.int8), matrix]).ravel())
@@ -89,7 +89,8 @@ def winograd_weights(layer: Winograd, isa: Isa, vectors: int) -> Array:
 
 def shrink_table(layer: Winograd, isa: Isa) -> Array:
     lanes = 2 * isa.lanes
-    return _pad_to(layer.shrink, 1, lanes).reshape(layer.tile.taps, -1, lanes).swapaxes(0, 1)
+    padded = _pad_to(layer.shrink.reshape(layer.tile.taps, layer.groups, -1), 2, lanes)
+    return padded.reshape(layer.tile.taps, -1, lanes).swapaxes(0, 1)
 
 
 def write_sparse(weights: Array, packed: Array) -> None:

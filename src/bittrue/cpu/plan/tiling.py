@@ -120,7 +120,7 @@ def depthwise_columns(
     return min(range(1, most + 1), key=lambda n: math.ceil(width / n) * (2 * n + kernel - 1))
 
 
-def winograd_group(tile: Tile, tiles: int, rows: int, inputs: int, outputs: int) -> int:
+def winograd_batch(tile: Tile, tiles: int, rows: int, inputs: int, outputs: int) -> int:
     """The tiles that share one pass over the weights: few, unless those come from far."""
     parts = math.ceil(tiles / rows)
     if tile.taps * inputs * outputs <= SECOND_LEVEL_BUDGET:

@@ -16,15 +16,15 @@ def plan_winograd(context: Context, layer: Winograd) -> None:
         (layer, "operand"), lambda: context.isa.operand_for(layer.weights)
     )
     isa, span = context.isa.for_operand(operand), layer.tile.span
-    inputs, outputs = layer.input.channels, layer.output.channels
+    inputs, outputs = layer.weights.shape[2], layer.output.channels // layer.groups
     source = windows(context, layer, context.maps[layer.input])
     epilogue = plan_epilogue(context, layer)
     allow_overread(source, 0, 0)
     allow_overread(epilogue.residual, span, span)
     tiles = math.prod(math.ceil(size / span) for size in planned_sizes(layer))
     tile = tiling.register_tile(isa, tiles, outputs, math.ceil(inputs / DEPTH))
-    group = tiling.winograd_group(layer.tile, tiles, tile.rows, inputs, outputs)
-    staging = winograd.Staging.of(isa, layer.tile, inputs, group, tile.vectors)
+    batch = tiling.winograd_batch(layer.tile, tiles, tile.rows, inputs, outputs)
+    staging = winograd.Staging.of(isa, layer.tile, inputs, batch, tile.vectors)
     zero_point = layer.input.quantization.zero_point.astype("int16")
     kernel = winograd.Winograd(
         source=source,
@@ -34,10 +34,11 @@ def plan_winograd(context: Context, layer: Winograd) -> None:
         weights=context.constants.add(
             (layer, "weights"), lambda: pack.winograd_weights(layer, isa, tile.vectors)
         ),
+        groups=layer.groups,
         tile=layer.tile,
         operand=operand,
-        blocking=tiling.blocking(isa, tile, group // tile.rows, False, 0),
+        blocking=tiling.blocking(isa, tile, batch // tile.rows, False, 0),
         staging=staging,
         epilogue=epilogue,
     )
-    context.add(layer, kernel, tile.cycles * layer.tile.taps, staging.size)
+    context.add(layer, kernel, tile.cycles * layer.tile.taps * layer.groups, staging.size)

@@ -38,7 +38,9 @@ def most_samples(graph: g.Graph, shapes: dict[g.Tensor, g.Shape]) -> int:
     for layer in graph.operators:
         if isinstance(layer, g.Winograd):
             tiles = math.prod(math.ceil(n / layer.tile.span) for n in shapes[layer.output][2:])
-            values.append(tiles * layer.tile.taps * max(layer.weights.shape[1:]))
+            values.append(
+                tiles * layer.tile.taps * max(layer.input.channels, layer.output.channels)
+            )
     return max(MOST_VALUES // max(values), 1)
 
 

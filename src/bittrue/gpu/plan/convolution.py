@@ -94,12 +94,13 @@ def winograd(context: Context, layer: g.Winograd) -> None:
     tile, sizes, source = layer.tile, context.sizes(layer.input), context.maps[layer.input]
     inputs, outputs, span = layer.input.channels, layer.output.channels, tile.span
     taps, positions = map(triton.next_power_of_2, (tile.taps, span**2))
+    sets = tile.taps * layer.groups  # of products that share no operand
     into, back, shrink, gain, bias, rows, is_wide = context.once(
         (layer, "weights"),
         lambda: (
             *(_both_axes(tile.input_matrix, taps), _both_axes(tile.output_matrix, positions)),
             *(layer.shrink.astype(np.int32), layer.gain, as_sums(folded_bias(layer), False)),
-            *_packed(layer.weights[..., None]),
+            *_packed(layer.weights.reshape(sets, -1, inputs // layer.groups, 1)),
         ),
     )
     steps, maps = geometry(context, tile_window(layer.window, sizes, tile), sizes)
@@ -114,7 +115,15 @@ def winograd(context: Context, layer: g.Winograd) -> None:
     )
     sums = context.empty(count * tile.taps * outputs, "int32")
     arguments = shrunk, None, rows, None, Sink(sums), _line(count)
-    _product(context, arguments, Steps(), tile.taps, inputs, is_wide, Form(tile.taps * outputs))
+    _product(
+        context,
+        arguments,
+        Steps(),
+        sets,
+        inputs // layer.groups,
+        is_wide,
+        Form(tile.taps * outputs),
+    )
     sink, form = plan_sink(context, layer)
     height, width = context.sizes(layer.output)
     context.over_blocks(

@@ -37,7 +37,7 @@ def describe(layer: Operator) -> Layer:
 
 def _algorithm(layer: Operator) -> str:
     if isinstance(layer, Winograd):
-        name = f"Winograd {layer.tile.name}"
+        name = f"{'grouped ' * (layer.groups > 1)}Winograd {layer.tile.name}"
     elif isinstance(layer, Convolution):
         kernel = "x".join(map(str, layer.window.kernel))
         kind = {layer.input.channels: "depthwise", 1: "direct"}.get(layer.groups, "grouped")

@@ -88,7 +88,7 @@ def worst_case(layer: Operator) -> WorstCase | None:
         if not isinstance(layer, Winograd):
             return plain
         growth = int(layer.gain.max()) * _growth(layer.tile.output_matrix)
-        return replace(plain, terms=layer.input.channels, a=SHRUNK.magnitude, growth=growth)
+        return replace(plain, terms=layer.weights.shape[2], a=SHRUNK.magnitude, growth=growth)
     if isinstance(layer, Add):
         return WorstCase(
             terms=len(layer.inputs),
