@@ -4,7 +4,7 @@ import numpy as np
 
 from bittrue.cpu.kernels.kernel import Address, Kernel, Map, known
 from bittrue.cpu.kernels.movement import Copy, Stride, TransposingCopy
-from bittrue.cpu.plan.context import Context
+from bittrue.cpu.plan.context import Context, is_free
 from bittrue.cpu.plan.layout import map_strides, row_major_strides
 from bittrue.graph import Operator, Shape, Tensor
 
@@ -77,7 +77,9 @@ def copy_along(context: Context, layer: Operator, loops: list[Stride]) -> None:
 def _add(
     context: Context, owner: Operator | Tensor, tensor: Tensor, dtype: str, plain: Copy
 ) -> None:
-    may_turn = not (context.graph.has_free_sizes or context.isa.is_microcontroller)
+    may_turn = not (
+        context.graph.has_free_sizes or is_free(owner) or context.isa.is_microcontroller
+    )
     turning = _transposing(plain, dtype) if may_turn else None
     cycles = context.size(tensor) / min(4 if turning else plain.run, 16) if plain.loops else 0
     kernel: Kernel = turning or plain
