@@ -71,6 +71,11 @@ class WideBuilder(Builder):
                 self.gains(source.channels, code_range(output.dtype)[1] / 2**24)
             ),
         }
+        if fields["first"] % 3 == 0:  # two lines that meet at zero
+            sides = np.where(fields["first"] + np.arange(PIECES) < 0, 0, -1)
+            fields["slopes"] = fields["slopes"][:, sides].copy()
+            fields["bases"] = fields["bases"][:, :1].repeat(PIECES, 1)
+            fields["bends"] *= 0
         return self.append(g.Table, (source,), output, clamp=self.clamp(output), **fields)
 
     def gate(self, source, dtype=None):

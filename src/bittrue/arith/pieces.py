@@ -24,7 +24,11 @@ def piece_of(argument: Lanes, width_bits: Lanes, first: Lanes) -> Lanes:
 
 def parabola(argument: Lanes, base: Lanes, slope: Lanes, bend: Lanes, bend_shift: Lanes) -> Lanes:
     """One piece's value, in 32-bit steps that round down."""
-    return (base + (slope + ((bend * argument) >> bend_shift)) * argument) >> DROPPED_BITS
+    return line(argument, base, slope + ((bend * argument) >> bend_shift))
+
+
+def line(argument: Lanes, base: Lanes, slope: Lanes) -> Lanes:
+    return (base + slope * argument) >> DROPPED_BITS
 
 
 def knot_offset(argument: Lanes, width_bits: int) -> Lanes:

@@ -16,6 +16,8 @@ SEARCH_POINTS = 4096
 NODES = (np.arange(16) + 0.5) / 16  # where a piece is sampled
 BEND = 2.0  # activations gather within about this of zero, so points are denser there
 LARGEST_TERM = 2**30
+WORST_HINGE = 2**-9  # of a row's span: half a step of 8 bits
+STEEPEST_LINE = LARGEST_TERM // LARGEST_ARGUMENT - 1
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Fit:
 def fit_table(function: Function, low: float, high: float) -> Fit:
     """For inputs that were seen in `low..high`, which includes zero."""
     low, high = (-1.0, 1.0) if high - low < 1e-20 else (low, high)
+    if hinge := _fit_hinge(function, low, high):
+        return hinge
     width, first = _place_pieces(function, low, high)
     width_bits = math.floor(math.log2(width * LARGEST_ARGUMENT / (max(-low, high) * HEADROOM)))
     scale = float(np.float32(width / 2**width_bits))
@@ -73,6 +77,40 @@ def fit_table(function: Function, low: float, high: float) -> Fit:
     base, slope, bend = (part.astype(np.int32) for part in (bases, whole_slopes, whole_bends))
     return Fit(
         scale, width_bits, first, bend_shift, base, slope, bend, unit * 2**DROPPED_BITS, limits
+    )
+
+
+def _fit_hinge(function: Function, low: float, high: float) -> Fit | None:
+    """For two lines that meet at zero, as in PRelu. With equal pieces, kernels look nothing up."""
+    reach = max(-low, high) * 2 * HEADROOM
+    x = _spread(-reach, reach, np.linspace(0, 1, SEARCH_POINTS))
+    y = function(x[None])
+    sides = y[:, [0, -1]] / x[[0, -1]]
+    if not np.allclose(y, x * np.where(x < 0, sides[:, :1], sides[:, 1:]), rtol=1e-9, atol=0):
+        return None
+    # The steeper line's slope is whichever whole number suits the other's best.
+    steepest = np.abs(sides).max(1, keepdims=True).clip(1e-20)
+    wholes = np.arange(STEEPEST_LINE, STEEPEST_LINE // 2, -1)
+    tried = (sides / steepest)[:, :, None] * wholes
+    whole = wholes[(np.abs(tried - np.rint(tried)).max(1) / wholes).argmin(1)]
+    unit = steepest[:, 0] / whole
+    steps, ends = np.rint(sides / unit[:, None]), np.array([-low, high])
+    errors = np.abs(steps * unit[:, None] - sides) * ends
+    if (errors.max(1) > WORST_HINGE * (np.abs(sides) * ends).max(1)).any():
+        return None
+    below, above = steps.astype(np.int32).T
+    slopes = np.where(np.arange(PIECES) == 0, below[:, None], above[:, None])
+    scale = float(np.float32(reach / LARGEST_ARGUMENT))
+    return Fit(
+        scale=scale,
+        width_bits=0,
+        first=-1,
+        bend_shift=0,
+        bases=np.full_like(slopes, 2 ** (DROPPED_BITS - 1)),
+        slopes=slopes,
+        bends=np.zeros_like(slopes),
+        unit=unit * scale * 2**DROPPED_BITS,
+        limits=(y.min(1).clip(max=0), y.max(1).clip(0)),
     )
 
 

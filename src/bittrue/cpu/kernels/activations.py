@@ -11,6 +11,52 @@ from bittrue.cpu.llvm.bundle import Bundle
 
 # From an activation's input and the output's zero points, to its codes before they saturate.
 Finish = Callable[[Bundle, Bundle, Constants], Bundle]
+Evaluate = Callable[[Bundle, Constants], Bundle]
+
+
+@dataclass(frozen=True)
+class Parabolas:
+    """A table's pieces, which each lane looks up."""
+
+    shape: Place  # int32: the pieces' width in bits, the first one's place, and the bends' shift
+    coefficients: tuple[Place, ...]  # bases, slopes and bends
+    rows: Place | None  # where each channel's own pieces start, if it has such
+
+    def prepare(self, isa: Isa) -> Evaluate:
+        width_bits, start, bend_shift = (
+            (self.shape + 4 * n).load("int32").splat(isa.lanes) for n in range(3)
+        )
+        lookups = [
+            table.gather if self.rows is not None else isa.lookup(table)
+            for table in self.coefficients
+        ]
+
+        def evaluate(argument: Bundle, constants: Constants) -> Bundle:
+            piece = pieces.piece_of(argument, width_bits, start)
+            if self.rows is not None:
+                piece += constants(self.rows, "int32")
+            bend, slope, base = map(piece.map, lookups[::-1])
+            value: Bundle = pieces.parabola(argument, base, slope, bend, bend_shift)
+            return value
+
+        return evaluate
+
+
+@dataclass(frozen=True)
+class Hinge:
+    """The pieces of a table that is two lines in each channel, which meet at zero."""
+
+    base: Place
+    slopes: tuple[Place, ...]  # below zero, and from there on
+
+    def prepare(self, isa: Isa) -> Evaluate:
+        def evaluate(argument: Bundle, constants: Constants) -> Bundle:
+            below, above = (constants(table, "int32") for table in self.slopes)
+            slope = argument.map(lambda t, a, b: (t < 0).select(a, b), below, above)
+            value: Bundle = pieces.line(argument, constants(self.base, "int32"), slope)
+            return value
+
+        return evaluate
 
 
 @dataclass(frozen=True)
@@ -20,31 +66,18 @@ class Curve:
     excess: int
     low: Place  # with the excess, as is high
     high: Place
-    shape: Place  # int32: the pieces' width in bits, the first one's place, and the bends' shift
-    coefficients: tuple[Place, ...]  # bases, slopes and bends
-    rows: Place | None  # where each channel's own pieces start, if it has such
+    pieces: Parabolas | Hinge
     scaler: Scaler
     together = 8  # registers of sums that pass through it side by side
 
     def prepare(self, isa: Isa) -> Finish:
         """Load what all channels share."""
-        width_bits, start, bend_shift = (
-            (self.shape + 4 * n).load("int32").splat(isa.lanes) for n in range(3)
-        )
-        lookups = [
-            table.gather if self.rows is not None else isa.lookup(table)
-            for table in self.coefficients
-        ]
+        evaluate = self.pieces.prepare(isa)
 
         def finish(codes: Bundle, zero: Bundle, constants: Constants) -> Bundle:
             low, high = (constants(table, codes.values[0].dtype) for table in (self.low, self.high))
             argument = codes.clip(low, high).to("int32") - self.excess
-            piece = pieces.piece_of(argument, width_bits, start)
-            if self.rows is not None:
-                piece += constants(self.rows, "int32")
-            bend, slope, base = map(piece.map, lookups[::-1])
-            value = pieces.parabola(argument, base, slope, bend, bend_shift)
-            return self.scaler.apply(value, constants, zero)
+            return self.scaler.apply(evaluate(argument, constants), constants, zero)
 
         return finish
 

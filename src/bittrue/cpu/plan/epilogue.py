@@ -96,20 +96,44 @@ def _curve(context: Context, table: Table, layer: Rescaling, scaler: Scaler | No
     low, high = (
         bound.clip(-LARGEST_ARGUMENT, LARGEST_ARGUMENT) + np.int32(excess) for bound in bounds
     )
-    shape = np.array([table.width_bits, table.first, table.bend_shift], np.int32)
-    starts = np.arange(0, table.slopes.size, PIECES, dtype=np.int32)
-    rows = np.pad(starts, (0, TABLE_OVERREAD // 4))  # lanes past the last channel look up too
     return Curve(
         excess=excess,
         low=context.table(table, "least argument", low),
         high=context.table(table, "greatest argument", high),
+        pieces=_hinge(context, table) or _parabolas(context, table),
+        scaler=_scaler(context, table),
+    )
+
+
+def _hinge(context: Context, table: Table) -> activations.Hinge | None:
+    """If piece 0 is as all below zero, and the last as all others."""
+    is_below = table.first + np.arange(PIECES) < 0
+    slopes = np.where(is_below, table.slopes[:, :1], table.slopes[:, -1:])
+    if (
+        table.bends.any()
+        or (table.bases != table.bases[:, :1]).any()
+        or (slopes != table.slopes).any()
+    ):
+        return None
+    columns = {"base": table.bases[:, 0], "below": slopes[:, 0], "above": slopes[:, -1]}
+    base, *sides = (
+        context.table(table, name, np.broadcast_to(column, table.output.channels))
+        for name, column in columns.items()
+    )
+    return activations.Hinge(base, tuple(sides))
+
+
+def _parabolas(context: Context, table: Table) -> activations.Parabolas:
+    shape = np.array([table.width_bits, table.first, table.bend_shift], np.int32)
+    starts = np.arange(0, table.slopes.size, PIECES, dtype=np.int32)
+    rows = np.pad(starts, (0, TABLE_OVERREAD // 4))  # lanes past the last channel look up too
+    return activations.Parabolas(
         shape=context.table(table, "shape", shape),
         coefficients=tuple(
             context.table(table, name, getattr(table, name))
             for name in ("bases", "slopes", "bends")
         ),
         rows=context.table(table, "rows", rows) if len(starts) > 1 else None,
-        scaler=_scaler(context, table),
     )
 
 
