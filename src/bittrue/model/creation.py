@@ -75,7 +75,8 @@ def quantize(
     circuit = softmax if isinstance(softmax, SoftmaxCircuit) else SoftmaxCircuit.design(softmax)
     isas = ISAS | {name: each.isa for name, each in TARGETS.items()}
     require_choice("target", target, ("host", *isas, "cuda"))
-    target = choose_isa(None).name if target == "host" else target
+    isa = choose_isa(None) if target == "host" else isas.get(target)  # none for the GPU
+    target = isa.name if isa and target == "host" else target
     options = Options(
         winograd,
         winograd_scales,
@@ -85,9 +86,10 @@ def quantize(
         circuit,
         winograd_calibration,
         accumulator_bits,
-        target in isas and isas[target].sums_quads,
+        bool(isa and isa.sums_quads),
+        bool(isa and isa.pairs_products),
     )
-    cycles = _gpu_cycles if target == "cuda" else partial(convolution_cycles, isas[target])
+    cycles = partial(convolution_cycles, isa) if isa else _gpu_cycles
     preprocess = None if preprocess is None else as_preprocess(preprocess)
     names = read_class_names(classes) if isinstance(classes, str | os.PathLike) else classes
 

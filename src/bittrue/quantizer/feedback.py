@@ -17,18 +17,22 @@ CHUNK = 1 << 21  # values at a time, to bound memory
 
 
 def round_nearest(steps: Array, least: int = -LARGEST_WEIGHT) -> Array:
-    return _round_in_place(steps.copy("K"), least).astype(np.int8)
+    return _round_in_place(steps.copy("K"), least, LARGEST_WEIGHT).astype(np.int8)
 
 
-def _round_in_place(steps: Array, least: int = -LARGEST_WEIGHT) -> Array:
+def _round_in_place(steps: Array, least: int, most: int) -> Array:
     np.rint(steps, out=steps)
     np.maximum(steps, least, out=steps)
-    np.minimum(steps, LARGEST_WEIGHT, out=steps)
+    np.minimum(steps, most, out=steps)
     return steps
 
 
 def round_with_feedback(
-    steps: Array, moments: Moments | Array, operand_steps: Array, rows: int
+    steps: Array,
+    moments: Moments | Array,
+    operand_steps: Array,
+    rows: int,
+    most: int = LARGEST_WEIGHT,
 ) -> Array:
     """Round [group, output, operand], given real moments and each operand's real step."""
     groups, outputs, width = steps.shape
@@ -42,7 +46,7 @@ def round_with_feedback(
         order, shares = _error_shares(in_codes, rows)
         group = np.arange(len(order))[:, None]
         wanted = steps[part].swapaxes(1, 2)[group, order]
-        codes[part].swapaxes(1, 2)[group, order] = _round_in_order(wanted, shares)
+        codes[part].swapaxes(1, 2)[group, order] = _round_in_order(wanted, shares, most)
     return codes
 
 
@@ -59,7 +63,7 @@ def _error_shares(moments: Array, rows: int) -> tuple[Array, Array]:
     return rising[:, ::-1], np.ascontiguousarray(lower[:, ::-1, ::-1].swapaxes(1, 2), np.float32)
 
 
-def _round_in_order(wanted: Array, shares: Array) -> Array:
+def _round_in_order(wanted: Array, shares: Array, most: int) -> Array:
     """Round [group, operand, output], a panel of operands at a time."""
     errors, codes = np.zeros(wanted.shape, np.float32), np.empty(wanted.shape, np.int8)
     for first in range(0, wanted.shape[1], PANEL):
@@ -68,6 +72,8 @@ def _round_in_order(wanted: Array, shares: Array) -> Array:
         for index in range(first, first + targets.shape[1]):
             target = targets[:, index - first]  # in place, since calls cost more than arithmetic
             target += (shares[:, index, None, first:index] @ errors[:, first:index])[:, 0]
-            np.subtract(wanted[:, index], _round_in_place(target), out=errors[:, index])
+            np.subtract(
+                wanted[:, index], _round_in_place(target, -most, most), out=errors[:, index]
+            )
         codes[:, panel] = targets
     return codes

@@ -23,6 +23,7 @@ class Options:
     winograd_calibration: str = "auto"
     accumulator_bits: int | None = None
     target_sums_quads: bool = False
+    target_pairs_products: bool = False
 
     def __post_init__(self) -> None:
         require_choice("winograd_calibration", self.winograd_calibration, ("auto", *STRATEGIES))
@@ -56,7 +57,16 @@ class Options:
     @property
     def fits_quads(self) -> bool:
         """Whether weights leave room for the target's fast product, which sums in 16 bits."""
-        return self.target_sums_quads and not self.is_lossy and self.winograd_scales == "tap"
+        return self.target_sums_quads and self._may_leave_room
+
+    @property
+    def fits_pairs(self) -> bool:
+        """Whether weights give up a bit where the target then takes their products in pairs."""
+        return self.target_pairs_products and self._may_leave_room
+
+    @property
+    def _may_leave_room(self) -> bool:
+        return not self.is_lossy and self.winograd_scales == "tap"
 
     def largest_sum(self, otherwise: int = 32) -> int:
         return int(2 ** ((self.accumulator_bits or otherwise) - 1) - 1)

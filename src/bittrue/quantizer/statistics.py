@@ -20,6 +20,7 @@ WIDEST_TAP_GROUP = 256
 WIDEST_DENSE_GROUP = 128  # where a sample gives one row, and so few correlations are known
 BUFFERED_ROWS = 128
 BAND = 64
+SAMPLES_KEPT, PIXELS_KEPT = 16, 5
 REMEMBERED_MAPS = 64
 
 
@@ -200,10 +201,15 @@ class WindowStatistics:
             channels, taps, WIDEST_DENSE_GROUP if one_row else WIDEST_GROUP
         )
         self.moments = Moments(self.groups * sets, taps * self.size)
+        self.pixels: list[Array] = []  # a few of each of the first samples
         self._rng = np.random.default_rng(0)
 
     def add(self, pixels: Array) -> None:
         rows = windows(pixels, self.window, self.moments.wanted_rows, self._rng, self.size == 1)
+        if len(self.pixels) < SAMPLES_KEPT and self.sets == 1 and len(rows) > 1:
+            self.pixels.append(
+                rows[:: math.ceil(len(rows) / PIXELS_KEPT), rows.shape[1] // 2].copy()
+            )
         by_set = rows.reshape(*rows.shape[:2], self.sets, -1).transpose(2, 0, 1, 3)
         self.moments.add(self.grouped(by_set))
 

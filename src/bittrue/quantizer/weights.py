@@ -12,6 +12,7 @@ from bittrue.arith import Tile
 from bittrue.arith.bounds import Interval
 from bittrue.arith.codes import code_range
 from bittrue.arith.lanes import Array
+from bittrue.arith.pairs import LARGEST_PAIRED_WEIGHT
 from bittrue.arith.quads import LARGEST_REACH, fit_quads, quad_reach
 from bittrue.arith.winograd import LARGEST_GAIN, SHRINK_BITS
 from bittrue.graph import Convolution, Linear, Quantization, Winograd
@@ -49,7 +50,12 @@ class DirectWeights:
     operator: type[Linear] = Convolution
 
     def __init__(
-        self, layer: Conv, source: Quantization, seen: WindowStatistics | None, options: Options
+        self,
+        layer: Conv,
+        source: Quantization,
+        seen: WindowStatistics | None,
+        options: Options,
+        is_paired: bool,
     ) -> None:
         self._layer, self._source, (outputs, inputs, *_) = layer, source, layer.weights.shape
         self._seen = seen if options.weight_rounding == "feedback" else None
@@ -70,6 +76,9 @@ class DirectWeights:
             runs = (self._runs(self._weights[:, part] * self._steps) for part in self._parts())
             reach = np.concatenate([quad_reach(part).max(2) for part in runs], 1)
             self.finest_unit = reach.ravel().astype(np.float64) / QUAD_CODES
+        self._largest = LARGEST_PAIRED_WEIGHT if is_paired else LARGEST_WEIGHT
+        if is_paired:
+            self.finest_unit = largest / self._largest
 
     def _runs(self, weights: Array) -> Array:
         """[group, output, kernel row, tap and input], as a back end reads them."""
@@ -96,7 +105,9 @@ class DirectWeights:
         if seen is None:
             return round_nearest(steps, -128 if self.is_given else -LARGEST_WEIGHT)
         sizes = seen.grouped(np.broadcast_to(self._steps[:, 0], (sets, taps, channels)))
-        codes = round_with_feedback(seen.grouped(steps), seen.moments, sizes, seen.moments.rows)
+        codes = round_with_feedback(
+            seen.grouped(steps), seen.moments, sizes, seen.moments.rows, self._largest
+        )
         codes = from_groups(codes.reshape(seen.groups, sets, outputs, -1), taps, channels)
         return fit_quads(self._runs(codes)).reshape(codes.shape) if self._fits_quads else codes
 

@@ -27,6 +27,7 @@ class Isa:
     registers: int
     dot_cycles: float  # for one register of sums to take one step
     matrix_cycles: float | None = None  # for one product of tile registers, where it has such
+    pairs_products: bool = False  # whether its adders have time for `arith.pairs`
     calls_twins: bool = False  # slower to run than twins in line, and far quicker to compile
     is_microcontroller: bool = False  # it has no cache to fill ahead, and no room for Winograd
 

@@ -173,6 +173,16 @@ class ByteDot(X86):
                 sums[index] = self.issue(DOT_BYTES, sums[index], codes, column)
 
 
+class PairedDot(ByteDot):
+    """The numbers of the same product, where it takes two of each three steps as a pair."""
+
+    steps_together = 3
+
+    def holds(self, rows: int, vectors: int) -> bool:
+        """Each vector of weights takes three registers. Larger tiles were timed, and are slower."""
+        return rows <= 8 and vectors <= 2
+
+
 class WordDot(X86):
     """Operands widen to 16 bits first, which is exact for any weights."""
 

@@ -9,8 +9,14 @@ from bittrue.cpu.isa import DEPTH, Isa
 from bittrue.cpu.kernels.axis import Axis
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place, loose
-from bittrue.cpu.kernels.product import UNROLLED_STEPS, Blocking, output_blocks, room_left
-from bittrue.cpu.llvm import Index, Value, least
+from bittrue.cpu.kernels.pairing import Pairing
+from bittrue.cpu.kernels.product import (
+    UNROLLED_STEPS,
+    Blocking,
+    output_blocks,
+    room_left,
+)
+from bittrue.cpu.llvm import Index, Pointer, Value, least
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ class Direct(Kernel):
     groups: int
     runs: Runs
     skips: Skips | None
+    pairing: Pairing | None
     blocking: Blocking
     chunk: Index  # strips that take each block of weights in turn, while they stay in cache
     epilogue: Epilogue
@@ -70,30 +77,56 @@ class Direct(Kernel):
         return self.blocking.vectors // planes(self.source) * isa.lanes
 
     def emit(self, f: Frame) -> None:
-        output, rows, strides = self.epilogue.sink.map, self.blocking.rows, self.runs.strides
-        size = self._block(f.isa)
+        output, rows, size = self.epilogue.sink.map, self.blocking.rows, self._block(f.isa)
         inputs, outputs = self.source.channels // self.groups, output.channels // self.groups
-        blocks, across = ceil_divide(outputs, size), ceil_divide(output.width, rows)
-        strips = output.height * across
+        blocks, strips = ceil_divide(outputs, size), output.height * self._across
         channel_bytes = self.runs.all_steps * planes(self.source) * DEPTH
         padded = round_up(outputs, f.isa.lanes)
-        for task in f.share(ceil_divide(strips, self.chunk) * (self.groups * blocks)):
+        tasks = ceil_divide(strips, self.chunk) * (self.groups * blocks)
+        for task in f.share(tasks):
             group, block = task // blocks % self.groups, task % blocks
             first = task // (self.groups * blocks) * self.chunk
+            stop = least(first + self.chunk, strips)
+            if self.pairing:
+                for _ in f.when(least(block, task - f.bounds(tasks)[0]) < 1):
+                    self.pairing.clear(f)
+                    for strip in f.loop(stop, start=first):
+                        self._stage(f, self.pairing, strip, strip - first)
             weights = self.weights + (group * padded + block * size) * channel_bytes
             for count in output_blocks(f, block, outputs, size):
-                for strip in f.loop(least(first + self.chunk, strips), start=first):
-                    done = (strip - first) * self.runs.all_steps * self.blocking.prefetch_rate
-                    row, column = strip // across, strip % across * rows
-                    window = self.source.at(row * strides[0], column * strides[1], group * inputs)
-                    channel, ahead = (
-                        group * outputs + block * size,
-                        weights + self.blocking.lead + done,
-                    )
-                    taken = self._taken(row, column)
-                    pixels = self._sum(f, window, taken, channel, count, weights, ahead)
+                for strip in f.loop(stop, start=first):
+                    row, column = self._corner(strip)
+                    window = self._window(row, column) + group * inputs * self.source.itemsize
+                    channel, taken = group * outputs + block * size, self._taken(row, column)
+                    pixels = self._sum(f, window, taken, channel, count, weights, strip - first)
                     room = 1, room_left(output.width, column, rows)
                     self.epilogue.emit(f, (row, column, channel), count, pixels, room)
+
+    @property
+    def _across(self) -> Index:
+        return ceil_divide(self.epilogue.sink.map.width, self.blocking.rows)
+
+    def _corner(self, strip: Index) -> tuple[Index, Index]:
+        return strip // self._across, strip % self._across * self.blocking.rows
+
+    def _window(self, row: Index, column: Index) -> Place:
+        return self.source.at(row * self.runs.strides[0], column * self.runs.strides[1])
+
+    def _run(self, window: Place, y: Index, x: Index) -> Place:
+        (down, across), source = self.runs.dilations, self.source
+        return window + y * down * source.pitch + x * across * source.pixel
+
+    def _stage(self, f: Frame, pairing: Pairing, strip: Index, sheet: Index) -> None:
+        """Pixels past the map's edge repeat the last, lest they bring any codes from elsewhere."""
+        row, column = self._corner(strip)
+        last = room_left(self.epilogue.sink.map.width, column, pairing.rows) - 1
+        windows = [self._window(row, column + least(n, last)) for n in range(pairing.rows)]
+
+        def places(run: Index) -> list[Pointer]:
+            y, x = run // self.runs.across, run % self.runs.across
+            return [self._run(window, y, x) for window in windows]
+
+        pairing.stage(f, sheet, places)
 
     def _taken(self, row: Index, column: Index) -> Taken:
         skips, runs, source = self.skips, self.runs, self.source
@@ -126,34 +159,32 @@ class Direct(Kernel):
         channel: Index,
         count: int,
         weights: Place,
-        ahead: Place,
+        sheet: Index,
     ) -> list[Pixel]:
+        """Of the strip that has this place in its chunk."""
         source, runs, lanes, rows = self.source, self.runs, f.isa.lanes, self.blocking.rows
         vectors, wide = ceil_divide(count, lanes), planes(source) == 2
         dtype = "int64" if wide else "int32"
         bias = [self._bias(taken, channel + v * lanes, dtype, lanes) for v in range(vectors)]
         sums = ([f.constant(0, "int32", lanes)] * (2 * vectors) if wide else bias) * rows
+        blocking, pairing = self.blocking, self.pairing
+        if pairing:
+            sums = pairing.first_sums(f, sheet, bias)
         run_bytes = runs.steps * len(sums) // rows * lanes * DEPTH
         offsets = [pixel * runs.strides[1] * source.pixel for pixel in range(rows)]
+        ahead = weights + blocking.lead + sheet * runs.all_steps * blocking.prefetch_rate
         (top, bottom), (left, right) = taken
         for y in f.loop(bottom, sums, top):
             for x in f.loop(right, sums, left):
-                run = y * runs.across + x
-                start = (
-                    window
-                    + y * runs.dilations[0] * source.pitch
-                    + x * runs.dilations[1] * source.pixel
-                )
-                coming = ahead + run * runs.steps * self.blocking.prefetch_rate
-                self.blocking.accumulate(
-                    f,
-                    sums,
-                    source.dtype,
-                    (start, offsets),
-                    weights + run * run_bytes,
-                    runs.steps,
-                    coming,
-                )
+                run, codes = y * runs.across + x, (self._run(window, y, x), offsets)
+                mine = weights + run * run_bytes
+                coming = ahead + run * runs.steps * blocking.prefetch_rate
+                if pairing:
+                    pairing.accumulate(f, sums, blocking, (sheet, run), codes, mine, coming)
+                else:
+                    blocking.accumulate(f, sums, source.dtype, codes, mine, runs.steps, coming)
+        if pairing:
+            pairing.add_excess(f, sums, sheet, weights)
         if wide:
             pairs = zip(sums[::2], sums[1::2], bias * rows, strict=True)
             sums = [_join_planes(low, high) + offset for low, high, offset in pairs]

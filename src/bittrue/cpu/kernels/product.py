@@ -12,6 +12,8 @@ from bittrue.cpu.llvm import Index, Pointer, Value
 LINE = 64
 UNROLLED_STEPS = 8  # a run this short is not worth a loop
 
+Rows = tuple[Pointer, Sequence[int]]  # an address, and each row's offset from it
+
 
 @dataclass(frozen=True)
 class Blocking:
@@ -28,22 +30,25 @@ class Blocking:
         f: Frame,
         sums: list[Value],
         dtype: str,
-        rows: tuple[Pointer, Sequence[int]],
+        rows: Rows,
         weights: Pointer,
         steps: int,
         ahead: Pointer,
     ) -> None:
-        """Add the products of `steps` steps, for rows at these offsets from one address."""
+        """Add the products of `steps` steps."""
         start, offsets = rows
         step_bytes = len(sums) // len(offsets) * f.isa.lanes * DEPTH
         isa, operand = f.isa.for_operand(dtype), "uint8" if dtype == "uint16" else dtype
         size = isa.steps_together
         for step, count in unrolled(steps, size, UNROLLED_STEPS) or f.blocks(steps, size, sums):
             here = start + step * (DEPTH * np.dtype(operand).itemsize)
-            for line in range(self.prefetch_lines):
-                (ahead + (step * self.prefetch_rate + line * LINE)).prefetch()
+            self.prefetch(ahead, step)
             pointers = [here + offset for offset in offsets]
             isa.accumulate_steps(sums, pointers, operand, weights + step * step_bytes, count)
+
+    def prefetch(self, ahead: Pointer, step: Index) -> None:
+        for line in range(self.prefetch_lines):
+            (ahead + (step * self.prefetch_rate + line * LINE)).prefetch()
 
 
 def unrolled(steps: Index, size: int, most: int) -> list[tuple[Index, int]]:

@@ -9,7 +9,8 @@ import numpy as np
 from bittrue.cpu.llvm.text import Builder, Type, constant, listing, type_of
 
 DIVIDE = "divide"  # see `division`
-RELATIONS = {"<": ("slt", "olt"), ">": ("sgt", "ogt"), "==": ("eq", "oeq")}  # integers, floats
+# For integers, and for floats.
+RELATIONS = {"<": ("slt", "olt"), ">": ("sgt", "ogt"), "==": ("eq", "oeq"), "!=": ("ne", "une")}
 
 type Operand = Value | int | float
 
@@ -140,6 +141,17 @@ class Value:
         """`chosen` where this comparison holds."""
         a, b = chosen._match(otherwise)
         return self._new(a.type, f"select {self}, {a}, {b}")
+
+    def compress(self, chosen: "Value") -> "Value":
+        """The lanes of `chosen` where this comparison holds, then zeros."""
+        name = f"llvm.experimental.vector.compress.{chosen.type.suffix}"
+        return call(self.builder, name, chosen.type, chosen, self, chosen.like(0))
+
+    def count(self) -> "Value":
+        """The lanes where this comparison holds."""
+        kind = type_of(f"int{self.lanes}")
+        bits = self._new(kind, f"bitcast {self} to {kind.text}")
+        return bits.to("int64", signed=False).overloaded("llvm.ctpop")
 
     def clip(self, low: "Operand | None", high: "Operand | None", signed: bool = True) -> "Value":
         result = self

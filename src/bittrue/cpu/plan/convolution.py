@@ -18,7 +18,7 @@ from bittrue.cpu.kernels.matrix import (
     STRIP,
     MatrixDirect,
 )
-from bittrue.cpu.plan import matrix, pack, tiling
+from bittrue.cpu.plan import matrix, pack, pairing, tiling
 from bittrue.cpu.plan.context import Context, allow_overread, is_free
 from bittrue.cpu.plan.epilogue import plan_epilogue
 from bittrue.cpu.plan.filters import Filter, filters
@@ -66,8 +66,9 @@ def _plan_direct(context: Context, part: Filter) -> None:
     steps = math.ceil(kernel[1] // across * inputs * planes / DEPTH)
     runs = direct.Runs(kernel[0], across, steps, part.dilations, part.strides)
     line = min(planned[1], tiling.FREE_SIDE) if is_free(layer) else planned[1]
+    paired = pairing.paired_isa(context, part, across)
     tile = tiling.register_tile(
-        isa, line, outputs, runs.all_steps, planes, epilogue.curve is not None
+        paired or isa, line, outputs, runs.all_steps, planes, epilogue.curve is not None
     )
     border = (kernel[1] - 1) * part.dilations[1]
     on_tiles = matrix.cycles(isa, planned, border, outputs, runs)
@@ -81,19 +82,27 @@ def _plan_direct(context: Context, part: Filter) -> None:
     height, width = epilogue.sink.map.sizes
     blocks = groups * math.ceil(outputs * planes / (tile.vectors * isa.lanes))
     block_bytes = runs.all_steps * tile.vectors * isa.lanes * DEPTH
-    chunk = part.chunk(context, height * math.ceil(width / tile.rows), blocks, block_bytes)
+    strips, skips = height * math.ceil(width / tile.rows), part.skips(context, runs, tile.rows)
+    pairs = None if skips or not paired else pairing.plan(context, part, runs, tile.rows)
+    staged_bytes = strips * pairs.sheet_bytes if pairs else 0
+    chunk = part.chunk(context, strips, blocks, block_bytes, staged_bytes)
+    pairs = pairs and replace(pairs, sheets=chunk)
     step = direct.Direct(
         source=source,
-        bias=part.bias(context),
+        bias=pairing.bias(context, part, runs) if pairs else part.bias(context),
         weights=part.packed(context, runs, tile.vectors, groups),
         groups=groups,
         runs=runs,
-        skips=part.skips(context, runs, tile.rows),
-        blocking=tiling.blocking(isa, tile, chunk, is_free(layer), block_bytes),
+        skips=skips,
+        pairing=pairs,
+        blocking=tiling.blocking(
+            (pairs and paired) or isa, tile, chunk, is_free(layer), block_bytes
+        ),
         chunk=chunk,
         epilogue=epilogue,
     )
-    context.add(layer, step, tile.cycles * groups * height * width / line)
+    cycles = tile.cycles * groups * height * width / line
+    context.add(layer, step, cycles, pairs.scratch_bytes if pairs else 0)
 
 
 def _plan_matrix(

@@ -79,10 +79,12 @@ class Filter:
             ),
         )
 
-    def chunk(self, context: Context, strips: int, blocks: int, block_bytes: int) -> int:
+    def chunk(
+        self, context: Context, strips: int, blocks: int, block_bytes: int, staged_bytes: int = 0
+    ) -> int:
         output = self.epilogue.sink.map
         map_bytes = sum(map(context.size, self.layer.inputs))
-        map_bytes += math.prod(output.sizes) * output.channels
+        map_bytes += math.prod(output.sizes) * output.channels + staged_bytes
         return tiling.direct_chunk(
             larger(strips, 1), blocks, map_bytes, blocks * block_bytes, context.threads
         )

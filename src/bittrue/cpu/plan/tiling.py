@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 
+from bittrue.arith.pairs import is_worth_pairing
 from bittrue.arith.winograd import Tile
 from bittrue.cpu.isa import DEPTH, Isa
 from bittrue.cpu.kernels.direct import Runs
@@ -18,6 +19,7 @@ MEMORY_BYTES_A_CYCLE = 10  # between the third level and memory
 VECTOR_OPERATIONS_A_CYCLE = 2.5
 TILE_OVERHEAD = 20  # cycles to enter and leave one register tile
 SPILL_CYCLES = 2
+PAIRED_SHARE = 0.77  # of a layer's cycles, with its staging and its excess
 FEW_STEPS = 16
 FIRST_LEVEL_BUDGET = 20 << 10
 SECOND_LEVEL_BUDGET = 384 << 10
@@ -143,6 +145,12 @@ def convolution_cycles(
         products = (
             height * register_tile(isa, width, outputs, 3 * math.ceil(3 * inputs / DEPTH)).cycles
         )
+        if (
+            isa.pairs_products
+            and None not in sizes
+            and is_worth_pairing(3 * inputs, outputs, height * width)
+        ):
+            products *= PAIRED_SHARE
         runs = Runs(3, 1, math.ceil(3 * inputs / DEPTH), (1, 1), (1, 1))
         products = min(products, matrix.cycles(isa, (height, width), 2, outputs, runs))
     else:

@@ -11,6 +11,7 @@ from bittrue.quantizer.crew import Job
 from bittrue.quantizer.linear import Target, quantize_linear
 from bittrue.quantizer.needs import Width
 from bittrue.quantizer.options import DIRECT
+from bittrue.quantizer.pairing import gains_from_pairs
 from bittrue.quantizer.weights import DirectWeights, Weights, WinogradWeights
 
 
@@ -63,7 +64,9 @@ def add_layer(b: Builder, layer: nodes.Conv, last: nodes.Clamped, residual: Tens
     def weights() -> Weights:
         codes, seen = source.quantization, b.recipe.seen
         if algorithm == DIRECT:
-            return DirectWeights(layer, codes, seen.windows.get(layer), b.options)
+            windows = seen.windows.get(layer)
+            is_paired = b.options.fits_pairs and gains_from_pairs(b.source, layer, codes, windows)
+            return DirectWeights(layer, codes, windows, b.options, is_paired)
         return WinogradWeights(layer.weights, codes, seen.tiles[layer, algorithm], b.options)
 
     job = b.once((layer, last, algorithm, source, residual, output), start)

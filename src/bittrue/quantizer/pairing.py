@@ -1,0 +1,29 @@
+"""Which layers give up a bit of their weights, for a target that takes products in pairs."""
+
+import math
+
+import numpy as np
+
+from bittrue.arith import pairs
+from bittrue.graph import Quantization
+from bittrue.importer.nodes import Conv, FloatGraph
+from bittrue.quantizer.statistics import WindowStatistics
+
+MOST_STRAYS = 0.01  # of the codes. Each one outside its window costs several products
+
+
+def gains_from_pairs(
+    graph: FloatGraph, layer: Conv, source: Quantization, seen: WindowStatistics | None
+) -> bool:
+    (outputs, inputs, *_), window = layer.weights.shape, layer.window.planar()
+    is_plain = layer.groups == 1 and window.spacing is None and layer.weight_scale is None
+    is_fixed = all(None not in graph.shapes[port.name] for port in graph.inputs)
+    if not (is_plain and is_fixed and source.dtype == "uint8" and seen and seen.pixels):
+        return False
+    terms = inputs * (window.kernel[1] if window.dilations[1] == 1 else 1)
+    pixels = math.prod(size or 0 for size in graph.shapes[layer.outputs[0]]) // outputs
+    if not pairs.is_worth_pairing(terms, outputs, pixels):
+        return False
+    codes = np.rint(np.concatenate(seen.pixels) / source.scale) + source.zero_point
+    places = codes - pairs.window_start(source.zero_point)
+    return bool(np.mean((places < 0) | (places > pairs.WINDOW)) < MOST_STRAYS)
