@@ -132,3 +132,18 @@ def test_winograd_in_groups(tile, groups, inputs, outputs, free):
     b = Builder(groups, free)
     source = b.input((1, groups * inputs, 13, 18), "uint8")
     check(b, b.winograd(source, tile, groups * outputs, "uint8", PADDED.pads, groups=groups))
+
+
+@pytest.mark.parametrize(
+    ("tile", "sizes", "free"),
+    [("F4i", (13, 18), False), ("F2", (8, 7), False), ("F4", (6, 11), True)],
+)
+def test_a_halving_pool_runs_on_a_winograd_layers_sums(tile, sizes, free):
+    b, shape = Builder(3, free), (1, 9, *sizes)
+    full = b.winograd(b.input(shape, "uint8"), tile, 37, "uint8", PADDED.pads)
+    output = b.like(full, (1, 37, sizes[0] // 2, sizes[1] // 2), "uint8")
+    window = g.Window((2, 2), (2, 2), (1, 1), ((0, 0), (0, 0)))
+    last = b.convolution(b.append(g.MaxPool, (full,), output, window=window), PADDED)
+    assert "MaxPool" not in kernels_of(b.graph(last, output), shape)
+    assert "MaxPool" in kernels_of(b.graph(last, full), shape)
+    check(b, last, output)

@@ -64,11 +64,14 @@ class Graph:
                 readers[tensor].append(layer)
         return readers
 
-    def sole_activation(self, layer: Operator) -> Gate | Table | None:
-        """The activation that alone takes a layer's output, and so can run in its epilogue."""
+    def sole_reader(self, layer: Operator) -> Operator | None:
+        """The layer that alone takes this one's output, which then need not be stored."""
         readers = self.readers[layer.output]
-        alone = len(readers) == 1 and layer.output not in self.outputs
-        return readers[0] if alone and isinstance(readers[0], Gate | Table) else None
+        return readers[0] if len(readers) == 1 and layer.output not in self.outputs else None
+
+    def sole_activation(self, layer: Operator) -> Gate | Table | None:
+        reader = self.sole_reader(layer)
+        return reader if isinstance(reader, Gate | Table) else None
 
     @property
     def float_segments(self) -> list[FloatSegment]:

@@ -1,6 +1,7 @@
 """Winograd convolution, a batch of tiles at a time, so that its stages stay in cache."""
 
 from dataclasses import dataclass
+from itertools import batched, product
 
 import numpy as np
 
@@ -48,6 +49,7 @@ class Winograd(Kernel):
     bias: Place
     groups: int
     tile: Tile
+    pools: bool  # whether it stores only the greatest of each 2x2 outputs
     operand: str  # the type of shrunk tiles
     blocking: Blocking
     staging: Staging
@@ -57,7 +59,7 @@ class Winograd(Kernel):
         output, batch = self.epilogue.sink.map, self.staging.tiles
         size, outputs = self.blocking.vectors * f.isa.lanes, output.channels // self.groups
         blocks = ceil_divide(outputs, size)
-        tiles = ceil_divide(output.height, self.tile.span) * self._across
+        tiles = ceil_divide(output.height, self._stored_span) * self._across
         tasks = ceil_divide(tiles, batch) * (self.groups * blocks)
         first_task, _ = f.bounds(tasks)
         for task in f.share(tasks):
@@ -82,17 +84,21 @@ class Winograd(Kernel):
         return self.source.channels // self.groups
 
     @property
-    def _across(self) -> Index:
-        return ceil_divide(self.epilogue.sink.map.width, self.tile.span)
+    def _stored_span(self) -> int:
+        return self.tile.span // 2 if self.pools else self.tile.span
 
-    def _corner(self, tile: Index) -> tuple[Index, Index]:
-        return tile // self._across * self.tile.span, tile % self._across * self.tile.span
+    @property
+    def _across(self) -> Index:
+        return ceil_divide(self.epilogue.sink.map.width, self._stored_span)
+
+    def _corner(self, tile: Index, span: int) -> tuple[Index, Index]:
+        return tile // self._across * span, tile % self._across * span
 
     def _transform_input(self, f: Frame, tile: Index, group: Index, target: Place) -> None:
         isa = f.isa.for_operand(self.operand)
         source, matrix, side = self.source, self.tile.input_matrix, self.tile.side
         lanes, reach = 2 * isa.lanes, range(self.tile.span + 2)
-        corner = source.at(*self._corner(tile), group * self._inputs)
+        corner = source.at(*self._corner(tile, self.tile.span), group * self._inputs)
         for register in f.loop(self.staging.channels // lanes):
             first = register * lanes
             zero = self.zero_point.entries(group * self._inputs + first, "int16", lanes)
@@ -102,6 +108,7 @@ class Winograd(Kernel):
                 for row in rows
             )
             across = [winograd.apply(matrix, row) for row in loaded]
+            self._fetch_ahead(source, corner, first, lanes, len(reach), self.tile.span)
             shrink = self.shrink + (group * self.staging.channels + first) * (2 * self.tile.taps)
             out = target + first * np.dtype(isa.operand).itemsize
             pending: dict[int, Value] = {}
@@ -166,14 +173,26 @@ class Winograd(Kernel):
         )
         down = [winograd.apply(matrix, column) for column in columns]
         bias = per_channel(self.bias, first, lanes)
-        pixels = [
-            Pixel(y, x, [total + bias])
-            for y, row in enumerate(zip(*down, strict=True))
-            for x, total in enumerate(winograd.apply(matrix, row))
+        grid = [
+            [total + bias for total in winograd.apply(matrix, row)]
+            for row in zip(*down, strict=True)
         ]
-        row, column = self._corner(tile)
-        room = (
-            room_left(output.height, row, self.tile.span),
-            room_left(output.width, column, self.tile.span),
-        )
+        for _ in range(2 * self.pools):  # along each axis in turn
+            grid = [
+                [a.clip(b, None) for a, b in batched(line, 2, strict=True)]
+                for line in zip(*grid, strict=True)
+            ]
+        pixels = [Pixel(y, x, [each]) for y, line in enumerate(grid) for x, each in enumerate(line)]
+        row, column = self._corner(tile, len(grid))
+        room = room_left(output.height, row, len(grid)), room_left(output.width, column, len(grid))
+        self._fetch_ahead(output, output.at(row, column), first, lanes, len(grid), len(grid))
         self.epilogue.emit(f, (row, column, first), count, pixels, room)
+
+    def _fetch_ahead(
+        self, stored: Map, corner: Place, first: Index, channels: int, rows: int, span: int
+    ) -> None:
+        """These channels' share of the tile that lies one batch on. Its rows come in bursts, which
+        the processor's own prefetcher does not follow."""
+        start = corner + (self.staging.tiles * stored.pixel + first * stored.itemsize) * span
+        for y, byte in product(range(rows), range(0, channels * stored.itemsize * span, LINE)):
+            (start + stored.pitch * y + byte).prefetch()

@@ -52,7 +52,7 @@ class Context:
         self._shaped_bytes = 0
         self.order = {layer: index for index, layer in enumerate(graph.operators)}
         self.needed_until: dict[Buffer, int] = {}  # the last layer that reads a tensor in it
-        self.fused: dict[Operator, Activation] = {}
+        self.fused: dict[Operator, Operator] = {}  # what runs in each layer's own step
 
     def take_activation(self, layer: Operator) -> Activation | None:
         if activation := self.graph.sole_activation(layer):
@@ -131,7 +131,7 @@ class Context:
             self.add(tensor, border, self.size(tensor) / 2)
         return created
 
-    def sink(self, tensor: Tensor, clamp: Clamp, buffer: Buffer | None = None) -> Sink:
+    def sink(self, tensor: Tensor, clamp: Clamp, target: Map) -> Sink:
         def bound(name: str, limit: int) -> Address | None:
             codes = getattr(clamp, name).astype(tensor.dtype)
             return None if (codes == limit).all() else self.table(clamp, name, codes)
@@ -139,7 +139,7 @@ class Context:
         low, high = self.constants.once(
             (tensor, "clamp"), lambda: tuple(map(bound, ("low", "high"), code_range(tensor.dtype)))
         )
-        return Sink(self.create(tensor, buffer), self.zero_point(tensor), low, high)
+        return Sink(target, self.zero_point(tensor), low, high)
 
 
 @lifted

@@ -30,7 +30,9 @@ def plan_epilogue(context: Context, layer: Rescaling) -> Epilogue:
     )
     spent = _spent_buffer(context, layer, residual, last.output)
     return Epilogue(
-        sink=context.sink(last.output, last.clamp, spent),
+        sink=context.sink(
+            last.output, last.clamp, context.create(context.stored_output(layer), spent)
+        ),
         scaler=scaler,
         curve=curve,
         residual=None if residual is None else context.maps[residual],

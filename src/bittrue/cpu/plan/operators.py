@@ -67,6 +67,7 @@ def plan_average_pool(context: Context, layer: graph.AveragePool) -> None:
     counts = _counts(layer)
     scaler = context.constants.once((layer, "mean"), lambda: _mean_scaler(context, layer, counts))
     allow_overread(context.maps[layer.input], 0, 0)
+    sink = context.sink(layer.output, layer.clamp, context.create(layer.output))
     kernel = pooling.AveragePool(
         source=context.maps[layer.input],
         axes=_axes(context, layer),
@@ -74,7 +75,7 @@ def plan_average_pool(context: Context, layer: graph.AveragePool) -> None:
         accumulator="int16" if largest < 2**16 else "int32" if largest < 2**31 else "int64",
         count_padding=layer.count_padding,
         least_count=counts[0] if counts else None,
-        epilogue=Epilogue(context.sink(layer.output, layer.clamp), scaler, None, None, None),
+        epilogue=Epilogue(sink, scaler, None, None, None),
     )
     context.add(layer, kernel, context.size(layer.input) / 8)
 

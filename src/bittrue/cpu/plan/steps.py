@@ -84,8 +84,8 @@ def make_plan(
         if tensor.codes is not None:
             copy(context, tensor, tensor, port(tensor), context.create(tensor))
     for layer in source.operators:
-        if isinstance(layer, graph.Activation) and layer.output in context.maps:
-            continue  # it ran in an earlier layer's epilogue
+        if layer.output in context.maps and isinstance(layer, graph.Activation | graph.MaxPool):
+            continue  # it ran in an earlier layer's step
         PLANNERS[type(layer)](context, layer)
         output = context.stored_output(layer)
         if output in ports and output.codes is not None:

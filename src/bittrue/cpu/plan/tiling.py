@@ -19,12 +19,13 @@ MEMORY_BYTES_A_CYCLE = 10  # between the third level and memory
 VECTOR_OPERATIONS_A_CYCLE = 2.5
 TILE_OVERHEAD = 20  # cycles to enter and leave one register tile
 SPILL_CYCLES = 2
-PAIRED_SHARE = 0.77  # of a layer's cycles, with its staging and its excess
+PAIRED_SHARE = 0.75  # of a layer's cycles, with its staging and its excess
 FEW_STEPS = 16
 FIRST_LEVEL_BUDGET = 20 << 10
 SECOND_LEVEL_BUDGET = 384 << 10
 LEAST_LEAD = 64 << 10
 MOST_ROWS = 14
+WINOGRAD_BLOCK = 32  # outputs
 OWN_PIXELS_GAIN = 8
 
 
@@ -37,7 +38,13 @@ class RegisterTile:
 
 @lru_cache(1024)
 def register_tile(
-    isa: Isa, line: int, outputs: int, steps: int, planes: int = 1, has_table: bool = False
+    isa: Isa,
+    line: int,
+    outputs: int,
+    steps: int,
+    planes: int = 1,
+    has_table: bool = False,
+    most_vectors: int = 8,
 ) -> RegisterTile:
     """The fastest tile for lines of `line` rows, each output being `planes` sums of `steps`."""
 
@@ -62,7 +69,7 @@ def register_tile(
             vectors,
             needed // vectors * cycles(rows, vectors) + cycles(rows, needed % vectors),
         )
-        for vectors in range(planes, min(needed, 8) + 1, planes)
+        for vectors in range(planes, min(needed, most_vectors) + 1, planes)
         for rows in range(1, min(line, MOST_ROWS) + 1)
         if isa.holds(rows, vectors)
     )
@@ -122,12 +129,22 @@ def depthwise_columns(
     return min(range(1, most + 1), key=lambda n: math.ceil(width / n) * (2 * n + kernel - 1))
 
 
+def winograd_tile(isa: Isa, tiles: int, inputs: int, outputs: int) -> RegisterTile:
+    """A block is narrow, since its sums for every tap wait in cache for their transform."""
+    steps, most = math.ceil(inputs / DEPTH), WINOGRAD_BLOCK // isa.lanes
+    return register_tile(isa, tiles, outputs, steps, most_vectors=most)
+
+
 def winograd_batch(tile: Tile, tiles: int, rows: int, inputs: int, outputs: int) -> int:
     """The tiles that share one pass over the weights: few, unless those come from far."""
-    parts = math.ceil(tiles / rows)
-    if tile.taps * inputs * outputs <= SECOND_LEVEL_BUDGET:
+    parts, weight_bytes = math.ceil(tiles / rows), tile.taps * inputs * outputs
+    if weight_bytes <= SECOND_LEVEL_BUDGET:
         return rows
-    most = max(SECOND_LEVEL_BUDGET * 2 // (tile.taps * (inputs + 128) * rows), 1)
+    part_bytes = tile.taps * (inputs + 4 * WINOGRAD_BLOCK) * rows
+    if parts * part_bytes <= 2 * SECOND_LEVEL_BUDGET:
+        return parts * rows
+    # Another pass over many weights costs more than stages that spill to the next cache.
+    most = max(max(SECOND_LEVEL_BUDGET, weight_bytes // 2) // part_bytes, 1)
     return math.ceil(parts / math.ceil(parts / most)) * rows
 
 
@@ -155,7 +172,7 @@ def convolution_cycles(
         products = min(products, matrix.cycles(isa, (height, width), 2, outputs, runs))
     else:
         taps, tiles = tile.taps, math.ceil(height / tile.span) * math.ceil(width / tile.span)
-        products = taps * register_tile(isa, tiles, outputs, math.ceil(inputs / DEPTH)).cycles
+        products = taps * winograd_tile(isa, tiles, inputs, outputs).cycles
         operations += tiles * taps * (8 * math.ceil(inputs / (2 * isa.lanes)) + 6 * registers)
     streaming = taps * inputs * outputs / MEMORY_BYTES_A_CYCLE
     return math.hypot(products, streaming) + operations / VECTOR_OPERATIONS_A_CYCLE

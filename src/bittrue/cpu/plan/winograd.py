@@ -2,13 +2,14 @@
 
 import math
 
-from bittrue.cpu.isa import DEPTH
 from bittrue.cpu.kernels import winograd
 from bittrue.cpu.plan import pack, tiling
 from bittrue.cpu.plan.context import Context, allow_overread
 from bittrue.cpu.plan.epilogue import plan_epilogue
 from bittrue.cpu.plan.windows import planned_sizes, windows
-from bittrue.graph import Winograd
+from bittrue.graph import Graph, MaxPool, Window, Winograd
+
+HALVING = Window((2, 2), (2, 2), (1, 1), ((0, 0), (0, 0)))
 
 
 def plan_winograd(context: Context, layer: Winograd) -> None:
@@ -18,11 +19,13 @@ def plan_winograd(context: Context, layer: Winograd) -> None:
     isa, span = context.isa.for_operand(operand), layer.tile.span
     inputs, outputs = layer.weights.shape[2], layer.output.channels // layer.groups
     source = windows(context, layer, context.maps[layer.input])
+    if pool := _halving_pool(context.graph, layer):
+        context.fused[layer] = pool
     epilogue = plan_epilogue(context, layer)
     allow_overread(source, 0, 0)
     allow_overread(epilogue.residual, span, span)
     tiles = math.prod(math.ceil(size / span) for size in planned_sizes(layer))
-    tile = tiling.register_tile(isa, tiles, outputs, math.ceil(inputs / DEPTH))
+    tile = tiling.winograd_tile(isa, tiles, inputs, outputs)
     batch = tiling.winograd_batch(layer.tile, tiles, tile.rows, inputs, outputs)
     staging = winograd.Staging.of(isa, layer.tile, inputs, batch, tile.vectors)
     zero_point = layer.input.quantization.zero_point.astype("int16")
@@ -36,9 +39,17 @@ def plan_winograd(context: Context, layer: Winograd) -> None:
         ),
         groups=layer.groups,
         tile=layer.tile,
+        pools=pool is not None,
         operand=operand,
         blocking=tiling.blocking(isa, tile, batch // tile.rows, False, 0),
         staging=staging,
         epilogue=epilogue,
     )
     context.add(layer, kernel, tile.cycles * layer.tile.taps * layer.groups, staging.size)
+
+
+def _halving_pool(graph: Graph, layer: Winograd) -> MaxPool | None:
+    """One that can take the greatest of the sums, since a rescale keeps their order."""
+    reader = graph.sole_reader(layer)
+    suits = layer.residual is None and layer.tile.span % 2 == 0
+    return reader if suits and isinstance(reader, MaxPool) and reader.window == HALVING else None
