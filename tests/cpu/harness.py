@@ -77,8 +77,8 @@ def kernels_of(graph, shape, isa="avx512vnni"):
     return [type(step.template).__name__ for step in plan.steps]
 
 
-def parts_named(name, graph, shape):
-    steps = make_plan(graph, graph.bind([shape]), ISAS["avx2"], 1, Constants()).steps
+def parts_named(name, graph, shape, isa="avx2"):
+    steps = make_plan(graph, graph.bind([shape]), ISAS[isa], 1, Constants()).steps
     kernels = [step.template for step in steps]
     holders = [*kernels, *(getattr(kernel, "epilogue", None) for kernel in kernels)]
     return [getattr(holder, name) for holder in holders if hasattr(holder, name)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bittrue import graph as g
-from bittrue.cpu.kernels.scaler import DoubleScaler, IntegerScaler
+from bittrue.cpu.kernels.scaler import DoubleScaler, IntegerScaler, SubnormalScaler
 from tests.cpu.harness import PADDED, assert_same_bytes, parts_named
 from tests.cpu.test_random_graphs import batch_for
 from tests.random_layers import WideBuilder
@@ -34,3 +34,23 @@ def test_a_result_that_may_leave_32_bits_is_not_rescaled_as_a_double(gain, scale
     graph = b.graph(b.append(g.Add, (source,), output, clamp=clamp, **fields))
     assert list(map(type, parts_named("scaler", graph, shape))) == [scaler]
     assert_same_bytes(graph, batch_for(graph, shape, 1), threads=(1,))
+
+
+@pytest.mark.parametrize(("dtype", "least"), [("uint8", 2**-16), ("uint16", 2**-8)])
+def test_a_sum_that_is_read_as_a_float_rounds_and_saturates_as_it_should(dtype, least):
+    edges = np.array([0, 2**15, 2**22, 2**23, 2**24, 0x7F800000, 0x7FC00000, 2**31 - 200])
+    middles, factors = np.meshgrid([*edges, *-edges], [least, 0.5, 0.375, 0.0123456, 77.7])
+    b, shape, count = WideBuilder(0), (1, 1, 256), middles.size
+    source, output = b.input(shape, "uint8"), b.tensor((1, count, 256), dtype)
+    source.quantization.zero_point[:], output.quantization.zero_point[:] = 128, 0
+    b.values[source] = np.arange(256, dtype=np.uint8).reshape(shape)
+    fields = {
+        "window": g.Window((1,), (1,), (1,), ((0, 0),)),
+        "weights": np.ones((count, 1, 1), np.int8),
+        "bias": middles.ravel().astype(np.int32),
+        "rescale": b.rescale(factors.ravel()),
+        "clamp": g.Clamp(*(np.full(count, end, np.int32) for end in (0, np.iinfo(dtype).max))),
+    }
+    graph = b.graph(b.append(g.Convolution, (source,), output, **fields))
+    assert list(map(type, parts_named("scaler", graph, shape, "avx512vnni"))) == [SubnormalScaler]
+    assert_same_bytes(graph, [b.values[source]], threads=(1,))

@@ -54,11 +54,15 @@ def test_one_weight_past_the_bound_rules_pairs_out():
     assert pairings(b.graph(layer_on(b, shape, POINTWISE, 128, 64)), shape) == [False]
 
 
-@pytest.mark.parametrize(("extra", "expected"), [((), False), (("sse4a",), True)])
-def test_only_amd_takes_pairs(extra, expected, monkeypatch):
-    machine = replace(ISAS["avx512vnni"].machine, features=ISAS["avx512vnni"].features + extra)
+@pytest.mark.parametrize(
+    ("extra", "expected"),
+    [("sse4a", False), ("avx512vp2intersect", False), ("sse4a avx512vp2intersect", True)],
+)
+def test_only_zen_5_takes_pairs_and_subnormals(extra, expected, monkeypatch):
+    isa = ISAS["avx512vnni"]
+    machine = replace(isa.machine, features=(*isa.features, *extra.split()))
     monkeypatch.setattr("bittrue.cpu.isa.host", lambda: machine)
-    assert choose_isa(None).pairs_products == expected
+    assert choose_isa(None).pairs_products == choose_isa(None).takes_subnormals == expected
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """The processors that a model can be exported for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from bittrue.cpu.isa import ISAS, NEON_DOT, NEON_PLAIN, Isa
 from bittrue.cpu.isa.plain import MultiplyAdd
@@ -24,9 +24,7 @@ def _scalar(name: str, feature: str, registers: int) -> Isa:
 
 TARGETS = {
     "x86_64-avx2": Target(ISAS["avx2"], "x86_64-unknown-linux-gnu"),
-    "x86_64-avx512vnni": Target(
-        replace(ISAS["avx512vnni"], pairs_products=False), "x86_64-unknown-linux-gnu"
-    ),
+    "x86_64-avx512vnni": Target(ISAS["avx512vnni"].for_any_maker(), "x86_64-unknown-linux-gnu"),
     "aarch64-neon": Target(NEON_PLAIN, "aarch64-unknown-linux-gnu"),
     "aarch64-dotprod": Target(NEON_DOT, "aarch64-unknown-linux-gnu"),
     "arm64-macos": Target(NEON_DOT, "arm64-apple-macosx11.0.0"),

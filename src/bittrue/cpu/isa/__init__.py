@@ -1,7 +1,6 @@
 """The instruction sets, best first."""
 
 import platform
-from dataclasses import replace
 
 from bittrue.cpu.host import host
 from bittrue.cpu.isa import matrix
@@ -15,7 +14,7 @@ __all__ = ["DEPTH", "ISAS", "NEON_DOT", "NEON_PLAIN", "Isa", "choose_isa", "host
 _IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 _AVX2 = ("avx2", "fma", "bmi2")
 _AVX512 = (*_AVX2, "popcnt", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni")
-_ONLY_AMD = "sse4a"  # its cores have four vector adders to two multipliers; Intel's share two ports
+_ZEN_5 = {"sse4a", "avx512vp2intersect"}  # only AMD has the first, and from Zen 5 on the second
 _AMX = (*_AVX512, *matrix.FEATURES)
 
 NEON_DOT = NeonDot("neon", ("neon", "dotprod"), lanes=8, registers=16, dot_cycles=1.0)
@@ -26,7 +25,15 @@ ISAS: dict[str, Isa] = {
     for isa in (
         # A product of tiles takes 16 cycles at best; the rest is an allowance for its loads.
         ByteDot("amx", _AMX, lanes=16, registers=32, dot_cycles=0.5, matrix_cycles=24),
-        ByteDot("avx512vnni", _AVX512, lanes=16, registers=32, dot_cycles=0.5, pairs_products=True),
+        ByteDot(
+            "avx512vnni",
+            _AVX512,
+            lanes=16,
+            registers=32,
+            dot_cycles=0.5,
+            pairs_products=True,
+            takes_subnormals=True,
+        ),
         ByteDot("avxvnni", (*_AVX2, "avxvnni"), lanes=8, registers=16, dot_cycles=0.5),
         QuadDot("avx2", _AVX2, lanes=8, registers=16, dot_cycles=0.8),
         NEON_PLAIN if _IS_ARM and "dotprod" not in host().features else NEON_DOT,
@@ -46,4 +53,4 @@ def choose_isa(name: str | None) -> Isa:
     require_choice("isa", name or usable[0], tuple(ISAS))
     require(name in (None, *usable), f"this CPU lacks {name}; it runs {', '.join(usable)}")
     isa = ISAS[name or usable[0]]
-    return isa if _ONLY_AMD in host().features else replace(isa, pairs_products=False)
+    return isa if _ZEN_5.issubset(host().features) else isa.for_any_maker()

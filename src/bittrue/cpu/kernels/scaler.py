@@ -28,7 +28,7 @@ class Scaler(Protocol):
 
 @dataclass(frozen=True)
 class IntegerScaler:
-    """The definition, in int64. The two float forms serve where they are proven equal to it."""
+    """The definition, in int64. The float forms serve where they are proven equal to it."""
 
     multiplier: Place
     shift: Place
@@ -67,6 +67,20 @@ class DoubleScaler:
 
     def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
         return sums.map(self.scale, constants(self.factor, "float64")) + zero
+
+
+@dataclass(frozen=True)
+class SubnormalScaler:
+    """For zero points of 0. The bits of a sum below 2^24 are a float of as many least steps.
+
+    Its product rounds to those steps, ties to even, so the bits are the code. A larger sum reads
+    as larger still, and a negative one keeps its sign bit, even as a NaN: both saturate.
+    """
+
+    factor: Place
+
+    def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
+        return (sums.to("int32").view("float32") * constants(self.factor, "float32")).view("int32")
 
 
 @dataclass(frozen=True)

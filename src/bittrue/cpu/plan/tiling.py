@@ -99,7 +99,8 @@ def direct_chunk(strips: int, blocks: int, map_bytes: int, weight_bytes: int, th
     budget = FIRST_LEVEL_BUDGET if weight_bytes <= FIRST_LEVEL_BUDGET else SECOND_LEVEL_BUDGET
     chunks = math.ceil(map_bytes / max(budget, weight_bytes))
     # A thread that keeps to its pixels finds them in its own cache, which is worth some weights.
-    by_pixels = weight_bytes < map_bytes * (OWN_PIXELS_GAIN if strips >= 3 * threads else 1)
+    is_cheap = strips >= 3 * threads and weight_bytes <= 2 * SECOND_LEVEL_BUDGET
+    by_pixels = weight_bytes < map_bytes * (OWN_PIXELS_GAIN if is_cheap else 1)
     if chunks > 1 or by_pixels or (blocks % threads and blocks < 4 * threads):
         chunks += -chunks % threads
     return math.ceil(strips / chunks)
