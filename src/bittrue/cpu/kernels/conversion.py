@@ -10,6 +10,7 @@ from bittrue.cpu.kernels.scaler import per_channel
 from bittrue.cpu.llvm import Index, Value, interleaved, join
 
 PLANES = 4  # channels that are interleaved at a time
+FETCHED_AHEAD = 4096  # bytes; the processor does not look past a page's end by itself
 INFINITY_BITS = 0x7F800000
 
 
@@ -84,6 +85,8 @@ class Quantize(Conversion):
         for piece in self.pieces(f, largest):
             vectors = []
             for index, address in enumerate(piece.floats):
+                if not f.isa.is_microcontroller:
+                    (address + FETCHED_AHEAD).prefetch()
                 reals = address.load("float32", piece.pixels if self.planar else piece.channels)
                 magnitudes = reals.view("int32") & (2**31 - 1)
                 widened = magnitudes.pick(min(lane, reals.lanes) for lane in range(f.isa.lanes))
