@@ -127,7 +127,7 @@ def _plan_matrix(
         chunk=chunk,
         prefetch_lines=lines,
         prefetch_rate=rate,
-        lead=tiling.prefetch_lead(block_bytes),
+        lead=tiling.prefetch_lead(block_bytes, tiling.MATRIX_LEAD),
         epilogue=part.epilogue,
     )
     cycles = planned_cycles * groups * math.prod(output.sizes) / math.prod(part.planned)

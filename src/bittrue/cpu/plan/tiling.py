@@ -23,7 +23,8 @@ PAIRED_SHARE = 0.75  # of a layer's cycles, with its staging and its excess
 FEW_STEPS = 16
 FIRST_LEVEL_BUDGET = 20 << 10
 SECOND_LEVEL_BUDGET = 384 << 10
-LEAST_LEAD = 64 << 10
+LEAST_LEAD, MOST_LEAD = 16 << 10, 256 << 10  # what comes early may be pushed out again
+MATRIX_LEAD = 64 << 10  # tile registers take weights several times as fast
 MOST_ROWS = 14
 WINOGRAD_BLOCK = 32  # outputs
 OWN_PIXELS_GAIN = 8
@@ -89,8 +90,9 @@ def blocking(isa: Isa, tile: RegisterTile, passes: int, free: bool, block_bytes:
     )
 
 
-def prefetch_lead(block_bytes: int) -> int:
-    return min(max(LEAST_LEAD, block_bytes), 4 * LEAST_LEAD)
+def prefetch_lead(block_bytes: int, least: int = LEAST_LEAD) -> int:
+    """A block's first strip reads all of it."""
+    return min(max(least, block_bytes), MOST_LEAD)
 
 
 @lifted
