@@ -12,6 +12,7 @@ from benchmarks.scenarios import (
     memory,
     ocr,
     overhead,
+    pairs,
     strided,
     unseen,
 )
@@ -24,6 +25,7 @@ SCENARIOS = {
     "unseen": unseen,
     "overhead": overhead,
     "strided": strided,
+    "pairs": pairs,
     "load": loading,
     "memory": memory,
     "folder": folder,
@@ -40,7 +42,7 @@ def make_parser() -> argparse.ArgumentParser:
     parsers = {name: commands.add_parser(name, help=s.__doc__) for name, s in SCENARIOS.items()}
     for each in parsers.values():
         add_common_options(each, seconds=0.5)
-    for name in ("overhead", "load", "memory", "folder", "exported", "cluster"):
+    for name in ("overhead", "pairs", "load", "memory", "folder", "exported", "cluster"):
         parsers[name].add_argument("--models", nargs="+", choices=SUITE, default=["resnet50"])
     add = parsers["unseen"].add_argument
     add("files", nargs="+", type=Path, metavar="ONNX", help="float models of one RGB image")

@@ -14,6 +14,7 @@ from benchmarks.scenarios.cores import use_cores
 from benchmarks.workspace import Workspace, isolated, peak_bytes
 
 FEW = 10  # photos: beside all of them, these show the start's cost and whether memory grows
+SHORT_RUNS = 5  # of which the median counts
 
 
 def measure(workspace: Workspace, options: Namespace) -> Iterator[Row]:
@@ -30,7 +31,9 @@ def measure(workspace: Workspace, options: Namespace) -> Iterator[Row]:
             for command in commands.values():
                 isolated(_run, [*command, photos[0]], cores)  # fills the caches
             for some, (name, command) in product((photos[:FEW], photos), commands.items()):
-                seconds, peak = isolated(_run, [*command, *some], cores)
+                repeats = 1 if some is photos else SHORT_RUNS
+                runs = sorted(isolated(_run, [*command, *some], cores) for _ in range(repeats))
+                seconds, peak = runs[repeats // 2]
                 yield {
                     "": f"{model}, {name}",
                     "cores": cores,
