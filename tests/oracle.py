@@ -135,7 +135,8 @@ def softmax(circuit, steps):
     for step in steps:
         whole, f = divmod(Fraction((greatest - step) * circuit.log2e, 2**28), 1)
         saturated = greatest - step >= 2**circuit.register_bits - 1
-        terms.append(0 if saturated else power_of_half(circuit.method, f) / 2**whole)
+        vanishes = whole >= 126  # no exponent field is left, even for exactly 2^-126
+        terms.append(0 if saturated or vanishes else power_of_half(circuit.method, f) / 2**whole)
     reciprocal = truncate(1 / sum(truncate(term, 30) for term in terms), 32)
     if circuit.form == "shifted":
         return [truncate(truncate(term, 30) * reciprocal, 30) for term in terms]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from bittrue.arith import SoftmaxCircuit, softmax
@@ -27,6 +27,7 @@ def true_softmax(logits):
     st.sampled_from([None, (0, 1), (-8, 8)]),
     st.lists(st.floats(0, 1.1), min_size=1, max_size=6),
 )
+@example("linear", "ieee754", 2, None, [0.5])
 def test_every_bit_of_the_circuit(method, form, bits, expected_range, depths):
     circuit = SoftmaxCircuit.design(method, form, bits, expected_range)
     steps = [7, *(7 - int(depth**2 * 2**bits) for depth in depths)]
