@@ -191,8 +191,7 @@ class Winograd(Kernel):
     def _fetch_ahead(
         self, stored: Map, corner: Place, first: Index, channels: int, rows: int, span: int
     ) -> None:
-        """These channels' share of the tile that lies one batch on. Its rows come in bursts, which
-        the processor's own prefetcher does not follow."""
+        """These channels' share of the tile one batch on, which no hardware prefetcher foresees."""
         start = corner + (self.staging.tiles * stored.pixel + first * stored.itemsize) * span
         for y, byte in product(range(rows), range(0, channels * stored.itemsize * span, LINE)):
             (start + stored.pitch * y + byte).prefetch()
