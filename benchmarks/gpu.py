@@ -12,7 +12,7 @@ import numpy as np
 import bittrue
 from benchmarks.command import add_common_options, execute, write_results
 from benchmarks.engines import OURS
-from benchmarks.photos import PRESET, Tensor, tensor
+from benchmarks.photos import Tensor, tensor
 from benchmarks.suite import INPUT, SUITE
 from benchmarks.timing import speedup
 from benchmarks.workspace import Workspace, isolated
@@ -29,11 +29,8 @@ def main(arguments: argparse.Namespace) -> None:
     photos = islice(cycle(workspace.validation), max(BATCHES))
     x = np.concatenate(list(map(tensor, photos)))
     for name in arguments.models:
-        source = workspace.exported(name)
         for target in "avx512vnni", "cuda":  # the first has Winograd layers; the second is timed
-            path = source.with_suffix(f".for-{target}.safetensors")
-            if not (arguments.reuse and path.exists()):
-                isolated(_quantize, source, workspace.calibration, target, path)
+            path = workspace.for_target(name, target, anew=not arguments.reuse)
             isolated(_require_same_bytes, path, x)
         rows += [isolated(_measure, name, path, x[:n], arguments.seconds) for n in BATCHES]
     for batch in BATCHES:
@@ -42,10 +39,6 @@ def main(arguments: argparse.Namespace) -> None:
     cells = [[f"{v:.3f}" if isinstance(v, float) else str(v) for v in row.values()] for row in rows]
     stdout.print(table(list(rows[0]), cells, "Milliseconds a batch, with the CPU's bytes"))
     write_results(arguments.work / "gpu.json", {"rows": rows})
-
-
-def _quantize(source: Path, photos: list[Path], target: str, path: Path) -> None:
-    bittrue.quantize(source, photos, preprocess=PRESET, target=target).save(path)
 
 
 def _require_same_bytes(path: Path, x: Tensor) -> None:

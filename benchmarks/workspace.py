@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+import bittrue
 from benchmarks.engines import Engine
 from benchmarks.photos import PRESET, Calibration, Tensor, fingerprint, tensor
 from benchmarks.suite import CLASSES, export
@@ -80,6 +81,13 @@ class Workspace:
             record.write_bytes(msgspec.json.encode(cost))
         return path, msgspec.json.decode(record.read_bytes(), type=Cost)
 
+    def for_target(self, model: str, target: str, anew: bool) -> Path:
+        """Our file for a target that need not be this machine."""
+        path = self._quantized / f"{model}.for-{target}.safetensors"
+        if anew or not path.exists():
+            isolated(_quantize_for, target, self.exported(model), self.calibration, path)
+        return path
+
     def logits(self, engine: Engine, model: Path, threads: int, anew: bool = False) -> Tensor:
         """One row for each validation photo."""
         path = model.with_suffix(self._logits_suffix)
@@ -89,6 +97,10 @@ class Workspace:
                 np.save(file, rows)
         logits: Tensor = np.load(path)
         return logits
+
+
+def _quantize_for(target: str, source: Path, photos: list[Path], path: Path) -> None:
+    bittrue.quantize(source, photos, preprocess=PRESET, target=target).save(path)
 
 
 def _quantize(engine: Engine, source: Path, calibration: Calibration, path: Path) -> Cost:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import bittrue
 from benchmarks.engines import Bittrue
-from benchmarks.photos import PRESET, Tensor, tensor
+from benchmarks.photos import Tensor, tensor
 from benchmarks.scenarios import Row
 from benchmarks.workspace import Workspace, isolated
 from bittrue.report.timing import take_turns
@@ -19,20 +18,14 @@ def measure(workspace: Workspace, options: Namespace) -> Iterator[Row]:
     x = tensor(workspace.validation[0])
     for model in options.models:
         paired, _ = workspace.quantized(model, Bittrue(None), anew=not options.reuse)
-        plain = paired.with_name(f"{model}.{PLAIN_TARGET}.safetensors")
-        if not (options.reuse and plain.exists()):
-            isolated(_quantize, workspace.exported(model), workspace.calibration, plain)
+        plain = workspace.for_target(model, PLAIN_TARGET, anew=not options.reuse)
         for threads in options.threads:
             times = isolated(_time, {"paired": paired, "plain": plain}, x, threads, options.seconds)
             yield {"": model, "threads": threads, **times}
 
 
-def _quantize(source: Path, photos: list[Path], path: Path) -> None:
-    bittrue.quantize(source, photos, preprocess=PRESET, target=PLAIN_TARGET).save(path)
-
-
 def _time(files: dict[str, Path], x: Tensor, threads: int, seconds: float) -> dict[str, float]:
-    """On a shared machine, the fastest call is one that had its core to itself."""
+    """On a shared machine, the fastest call is the least disturbed."""
     calls = {name: partial(Bittrue(None).load(path, threads), x) for name, path in files.items()}
     timings = take_turns(calls, seconds)
     medians = {f"{name}, median": each.median_ms for name, each in timings.items()}

@@ -179,7 +179,7 @@ class PairedDot(ByteDot):
     steps_together = 3
 
     def holds(self, rows: int, vectors: int) -> bool:
-        """Each vector of weights takes three registers. Larger tiles were timed, and are slower."""
+        """Each vector of weights takes three registers. Larger tiles fit, but are slower."""
         return rows <= 8 and vectors <= 2
 
 

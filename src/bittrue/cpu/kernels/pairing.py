@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from bittrue.cpu.counting import ceil_divide
 from bittrue.cpu.isa import DEPTH
+from bittrue.cpu.isa.base import pairs
 from bittrue.cpu.kernels.kernel import Frame, Place
 from bittrue.cpu.kernels.product import LINE, Blocking, Rows
 from bittrue.cpu.llvm import Index, Pointer, Value
@@ -169,9 +170,8 @@ def _spread(quad: Pointer) -> Value:
 def _totals(vectors: list[Value]) -> Value:
     """Each vector's sum, in the lane of its number."""
     for _ in range(LANES.bit_length() - 1):
-        odd = [*vectors[1::2], vectors[-1]]
         vectors = [
             a.pick(range(0, 2 * LANES, 2), b) + a.pick(range(1, 2 * LANES, 2), b)
-            for a, b in zip(vectors[::2], odd, strict=False)
+            for a, b in pairs(vectors)
         ]
     return vectors[0]
