@@ -47,7 +47,7 @@ def assert_replays_are_plans(graph, shape, isa, count):
         assert templates[-1] == tuple(step.template for step in plan.steps)
         arguments, _ = argument_table([step.arguments for step in plan.steps])
         assert program.arguments.tolist() == arguments
-        assert program.parallel.tolist() == [step.parallel for step in plan.steps]
+        assert program.portions.tolist() == [step.portions for step in plan.steps]
         assert program.shaped.tobytes() == plan.shaped.tobytes()
         assert (program.arena_bytes, program.scratch_bytes) == (
             plan.arena_bytes,

@@ -17,11 +17,15 @@ def quantized(activation, **options):
         helper.make_node(activation, ["a"], ["b"], "curve"),
         helper.make_node("Conv", ["b", "w"], ["y"], "second", strides=[2, 2]),
     ]
-    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 8, "height", "width"])
-    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, 8, None, None])
-    graph = helper.make_graph(nodes, "g", [x], [y], [numpy_helper.from_array(weights, "w")])
-    source = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    source = network_of(nodes, [numpy_helper.from_array(weights, "w")], 8)
     return bittrue.quantize(source, [X], **options)
+
+
+def network_of(nodes, weights, outputs):
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 8, "height", "width"])
+    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, outputs, None, None])
+    graph = helper.make_graph(nodes, "g", [x], [y], weights)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
 @pytest.fixture(autouse=True)
@@ -55,3 +59,18 @@ def test_sizes_pass_through_a_float_segment():
 def test_the_reference_has_no_layer_times(project):
     with pytest.raises(bittrue.Error, match="cpu back end"):
         benchmark(bittrue.load(project.file, backend="reference"), layers=True)
+
+
+def test_a_depthwise_layer_that_runs_inside_another_counts_there(monkeypatch):
+    rng = np.random.default_rng(0)
+    nodes = [
+        helper.make_node("Conv", ["x", "w"], ["a"], "wide"),
+        helper.make_node("Conv", ["a", "d"], ["y"], "thin", group=16),
+    ]
+    shapes = {"w": (16, 8, 1, 1), "d": (16, 1, 3, 3)}
+    weights = [numpy_helper.from_array(rng.random(s, np.float32), n) for n, s in shapes.items()]
+    model = bittrue.quantize(network_of(nodes, weights, 16), [X])
+    monkeypatch.setattr(bittrue.Model, "time_layers", lambda *_: {"wide": 1e-3, "thin": 0.0})
+    (row,) = time_layers(model, {"x": X}).rows
+    assert (row.algorithm, row.fused) == ("direct 1x1 + depthwise 3x3", ["thin"])
+    assert (row.products, row.shape) == (100 * 8 * 16 + 64 * 9 * 16, (1, 16, 8, 8))

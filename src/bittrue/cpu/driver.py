@@ -2,14 +2,18 @@
 
 The caller offers each helper its share in a mailbox. Whoever takes an offer first runs it, so a
 helper that sleeps, is preempted or was lost in a fork delays nothing that it has not begun.
+
+A share comes in portions. A thread runs its own from the first on, and then its neighbours' from
+the last on, since cores differ in speed.
 """
 
 import ctypes
+from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
 
 from bittrue.cpu.host import cached_object, host_machine
-from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value
+from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value, least
 from bittrue.cpu.llvm.library import Library
 from bittrue.cpu.llvm.machine import Machine
 from bittrue.cpu.llvm.processor import default_rounding, pause
@@ -20,6 +24,8 @@ IDLE, OFFERED, TAKEN = range(3)
 MAILBOX_WORDS = 16  # two cache lines, since those are fetched in pairs
 SPINS = 20_000  # about half a millisecond
 SPINS_A_YIELD = 128
+HELPED_NEIGHBOURS = 3
+HALF = 32  # bits
 
 
 class Job(IntEnum):
@@ -46,7 +52,9 @@ class Mail(IntEnum):
     BASES = 3
     SCRATCH = 4
     THREADS = 5
-    IN_USE = 6  # while set, the helper does not go to sleep
+    PORTIONS = 6  # in each share
+    LEFT = 7  # the portions that are left in its upper half, and those that others ran in its lower
+    IN_USE = 8  # while set, the helper does not go to sleep
 
 
 def _word(record: Pointer, field: Index) -> Pointer:
@@ -71,6 +79,7 @@ class _Driver:
     def __init__(self, machine: Machine) -> None:
         self.module = Module(machine.triple)
         self.yielder = "SwitchToThread" if "windows" in machine.triple else "sched_yield"
+        self.work = self._work()
         self.take = self._take()
         self.dispatch = self._dispatch()
         self.sample = self._sample()
@@ -83,33 +92,63 @@ class _Driver:
         for _ in f.when((spins % SPINS_A_YIELD).compare("==", SPINS_A_YIELD - 1)):
             call(f.builder, self.yielder, type_of("int32"))
 
+    def _work(self) -> Function:
+        """work(mailbox, thread): run portions until none that this thread may have is left."""
+        with Function(self.module, "work", pointers=1, integers=1) as f:
+            (mailbox,), (thread,), going = f.pointers, f.integers, f.local(8)
+            kernel, *pointers = (
+                _word(mailbox, field).follow() for field in range(Mail.KERNEL, Mail.THREADS)
+            )
+            threads, portions = _read(mailbox, Mail.THREADS), _read(mailbox, Mail.PORTIONS)
+
+            def run_from(owner: Value, place: Callable[[Value, Value], Value], step: int) -> None:
+                counter = _word(mailbox, (owner - thread) * MAILBOX_WORDS + Mail.LEFT)
+                for _ in f.repeat(going):
+                    drawn = counter.draw_number(step - (1 << HALF))
+                    left, lost = drawn >> HALF, drawn & (1 << HALF) - 1
+                    going.store(left - 1)
+                    for _ in f.when(left > 0):
+                        portion = owner * portions + portions - place(left, lost)
+                        f.call(kernel, [*pointers, portion, threads * portions])
+
+            pointers[-1].store(f.constant(-1))
+            for _ in f.when(portions < 2):
+                f.call(kernel, [*pointers, thread, threads])
+            for _ in f.when(portions > 1):
+                run_from(thread, lambda left, lost: left + lost, 0)
+                was_helped = _word(mailbox, Mail.LEFT).observe() & (1 << HALF) - 1 > 0
+                helped = was_helped.select(f.constant(0), least(threads - 1, HELPED_NEIGHBOURS))
+                for n in f.loop(helped):
+                    run_from((thread + n + 1) % threads, lambda _, lost: lost + 1, 1)
+        return f
+
     def _take(self) -> Function:
         """take(mailbox, thread): run the offer there, unless another has taken it."""
         with Function(self.module, "take", pointers=1, integers=1) as f:
             (mailbox,), (thread,) = f.pointers, f.integers
             for _ in f.when(mailbox.observe().compare("==", OFFERED)):
                 for _ in f.when(mailbox.claim(OFFERED, TAKEN)):
-                    kernel, *pointers = (
-                        _word(mailbox, field).follow() for field in range(Mail.KERNEL, Mail.THREADS)
-                    )
-                    f.call(kernel, [*pointers, thread, _read(mailbox, Mail.THREADS)])
+                    f.call(self.work, [mailbox, thread])
                     mailbox.publish(IDLE)
         return f
 
     def _dispatch(self) -> Function:
-        """dispatch(job, kernel, arguments, bases, scratch, threads): all shares of one step."""
+        """dispatch(job, kernel, arguments, bases, scratch, portions): one step on all threads."""
         with Function(self.module, "dispatch", pointers=5, integers=1) as f:
-            (job, kernel, arguments, bases, scratch), (threads,) = f.pointers, f.integers
-            for thread in f.loop(threads, start=1):
+            (job, kernel, arguments, bases, scratch), (portions,) = f.pointers, f.integers
+            threads = _read(job, Job.THREADS)
+            for thread in f.loop(threads):
                 mailbox, theirs = (
                     _mailbox(job, thread),
                     scratch + thread * _read(job, Job.SCRATCH_PITCH),
                 )
-                offer: list[Pointer | Value] = [kernel, arguments, bases, theirs, threads]
+                offer: list[Pointer | Value] = [kernel, arguments, bases, theirs, threads, portions]
                 for field, value in enumerate(offer, Mail.KERNEL):
                     _word(mailbox, field).store(value)
-                mailbox.publish(OFFERED)
-            f.call(kernel, [arguments, bases, scratch, 0, threads])
+                _word(mailbox, Mail.LEFT).post((portions > 1).select(portions << HALF, 0))
+                for _ in f.when(thread > 0):
+                    mailbox.publish(OFFERED)
+            f.call(self.work, [_mailbox(job, 0), 0])
             for thread in f.loop(threads, start=1):
                 f.call(self.take, [_mailbox(job, thread), thread])
             state, spins = f.local(8), f.local(8)
@@ -135,11 +174,13 @@ class _Driver:
             scratch = _word(job, Job.SCRATCH).follow() + thread * _read(job, Job.SCRATCH_PITCH)
             for number in f.loop(_read(job, Job.STEP_COUNT)):
                 step = _word(_word(job, Job.STEPS).follow(), number * 3)
-                sharers = (_read(step, 2) > 0).select(threads, 1)
-                f.call(
-                    self.dispatch,
-                    [job, step.follow(), _word(step, 1).follow(), bases, scratch, sharers],
-                )
+                kernel, portions = step.follow(), _read(step, 2)
+                pointers = [_word(step, 1).follow(), bases, scratch]
+                is_shared = (portions > 0) & (threads > 1)
+                for _ in f.when(is_shared):
+                    f.call(self.dispatch, [job, kernel, *pointers, portions])
+                for _ in f.when(is_shared ^ 1):
+                    f.call(kernel, [*pointers, 0, 1])
         return f
 
     def _samples(self) -> Function:
@@ -158,13 +199,14 @@ class _Driver:
         with Function(self.module, "run", pointers=1) as f:
             (job,) = f.pointers
             count, threads = _read(job, Job.SAMPLES), _read(job, Job.THREADS)
-            whole = count - count % threads
+            whole = (threads > 1).select(count - count % threads, 0)
             _word(job, Job.NEXT_SAMPLE).store(f.constant(0))
             _word(job, Job.SAMPLE_STOP).store(whole)
             for _ in default_rounding(f):
                 self._mark_in_use(f, job, threads, 1)
                 for _ in f.when(whole > 0):
-                    f.call(self.dispatch, [job, samples.address, job, job, job, threads])
+                    scratch = _word(job, Job.SCRATCH).follow()
+                    f.call(self.dispatch, [job, samples.address, job, job, scratch, 1])
                 for index in f.loop(count, start=whole):
                     f.call(self.sample, [job, index, 0, threads])
                 self._mark_in_use(f, job, threads, 0)

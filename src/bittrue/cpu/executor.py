@@ -41,11 +41,10 @@ class CpuExecutor(Launcher):
         return self.program(tuple(cast(Shape, tensor.shape) for tensor in self.graph.inputs))
 
     def time_layers(self, sample: Sequence[Array], repeats: int) -> dict[str, float]:
-        """Each layer's median seconds, with those of the steps that prepare its output."""
-        seconds = dict.fromkeys((layer.name for layer in self.graph.operators), 0.0)
-        makers = {layer.output.name: layer.name for layer in self.graph.operators}
+        """Each layer's median seconds, with those of the steps that prepare maps for it."""
+        seconds, spent = dict.fromkeys((layer.name for layer in self.graph.operators), 0.0), 0.0
         for owner, median in self.time_steps(sample, repeats):
-            name = owner if owner in seconds else makers.get(owner)
-            if name is not None:
-                seconds[name] += median
+            spent += median
+            if owner in seconds:
+                seconds[owner], spent = seconds[owner] + spent, 0.0
         return seconds

@@ -73,7 +73,7 @@ class _Workspace:
         self.program, self.input_shapes = program, input_shapes
         self.input_types = [dtype for _, dtype in ports[:inputs]]
         self.outputs = [((samples * shape[0], *shape[1:]), kind) for shape, kind in ports[inputs:]]
-        self.wants_team = self._threads > 1 and (arenas > 1 or bool(program.parallel.any()))
+        self.wants_team = self._threads > 1 and (arenas > 1 or bool(program.portions.any()))
 
 
 class Launcher:

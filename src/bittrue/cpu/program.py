@@ -26,7 +26,7 @@ class Program:
 
     calls: list[Call]
     arguments: Array  # int64, as is the next
-    parallel: Array  # whether threads share each call
+    portions: Array  # of each call for each thread; 0 if one thread runs it all
     constants: Array  # bytes, as is the next
     shaped: Array
     arena_bytes: int
@@ -41,5 +41,5 @@ class Program:
         table[:, 0] = [call.library.addresses[ENTRY] for call in self.calls]
         table[:, 1] = [call.start for call in self.calls]
         table[:, 1] += self.arguments.ctypes.data
-        table[:, 2] = self.parallel
+        table[:, 2] = self.portions
         return table

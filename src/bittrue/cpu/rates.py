@@ -8,7 +8,7 @@ from threading import Barrier
 
 from bittrue.cpu.compiling import compile_kernel
 from bittrue.cpu.isa import DEPTH, Isa
-from bittrue.cpu.kernels.kernel import ENTRY, Frame, Kernel
+from bittrue.cpu.kernels.kernel import ENTRY, SCRATCH_HEADER, Frame, Kernel
 from bittrue.cpu.llvm import Pointer, Value
 from bittrue.cpu.plan.memory import allocate
 
@@ -90,7 +90,9 @@ def bytes_per_second(isa: Isa, threads: int, size: int) -> float:
 def _steps_per_second(probe: _Probe, isa: Isa, threads: int, passes: int, length: int) -> float:
     library, barrier = compile_kernel(probe, isa), Barrier(threads)
     run = _SIGNATURE(library.addresses[ENTRY])
-    memories = [allocate((length + 4) * probe.step_bytes(isa)) for _ in range(threads)]
+    memories = [
+        allocate(SCRATCH_HEADER + (length + 4) * probe.step_bytes(isa)) for _ in range(threads)
+    ]
     for memory in memories:
         memory.fill(1)  # untouched pages would all be the same page of zeros
 

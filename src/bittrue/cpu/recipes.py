@@ -52,7 +52,7 @@ class _Recipe:
         arguments, starts = argument_table([step.arguments for step in steps])
         self.calls = list(map(Call, (step.layer for step in steps), libraries, starts))
         self.arguments = tape.reader(arguments)
-        self.parallel = tape.reader([step.parallel for step in steps])
+        self.portions = tape.reader([step.portions for step in steps])
         self.shaped, self.arena_bytes = tape.slot(plan.shaped), tape.slot(plan.arena_bytes)
         self.scratch_bytes = plan.scratch_bytes
 
@@ -100,7 +100,7 @@ class Recipes:
         return Program(
             calls=recipe.calls,
             arguments=recipe.arguments(values),
-            parallel=recipe.parallel(values),
+            portions=recipe.portions(values),
             constants=self._memory,
             shaped=placed(values[recipe.shaped], self._allocator),
             arena_bytes=values[recipe.arena_bytes],

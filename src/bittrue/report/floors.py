@@ -14,6 +14,7 @@ from bittrue.graph import (
     Convolution,
     FloatSegment,
     Graph,
+    MaxPool,
     Operator,
     Shape,
     Tensor,
@@ -43,7 +44,7 @@ class LayerTime:
 
     name: str
     algorithm: str
-    fused: list[str]  # tables that run inside it
+    fused: list[str]  # layers that run inside it
     shape: Shape  # of its output
     products: int
     weight_bytes: int
@@ -96,23 +97,28 @@ def _shapes(model: Model, feeds: Feeds) -> dict[Tensor, Shape]:
 
 
 def _chains(graph: Graph, seconds: Mapping[str, float]) -> Iterator[list[Operator]]:
-    """Each layer that took time, and after it the table that took none because it ran there."""
-    fused = {
-        layer.input: layer
-        for layer in graph.operators
-        if isinstance(layer, Activation) and not seconds.get(layer.name)
-    }
+    """Each layer that took time, and after it those that took none because they ran there."""
     for layer in graph.operators:
         if seconds.get(layer.name):
-            yield [layer, fused[layer.output]] if layer.output in fused else [layer]
+            chain = [layer]
+            while (later := graph.sole_reader(chain[-1])) and _was_fused(later, seconds):
+                chain.append(later)
+            yield chain
+
+
+def _was_fused(layer: Operator, seconds: Mapping[str, float]) -> bool:
+    is_depthwise = isinstance(layer, Convolution) and layer.is_depthwise
+    may_fuse = is_depthwise or isinstance(layer, Activation | MaxPool)
+    return may_fuse and not seconds.get(layer.name)
 
 
 def _row(
     chain: list[Operator], seconds: float, shapes: Mapping[Tensor, Shape], machine: Rates
 ) -> LayerTime:
-    layer, *tables = chain
-    shape, weights = shapes[layer.output], _weight_bytes(layer)
-    products = _products(layer, shape)
+    layer, *fused = chain
+    shape, weights = shapes[chain[-1].output], sum(map(_weight_bytes, chain))
+    products = sum(_products(each, shapes[each.output]) for each in chain)
+    parts = ["table" if isinstance(o, Activation) else describe(o).algorithm for o in fused]
     activations = sum(
         math.prod(shapes[tensor]) * np.dtype(tensor.dtype).itemsize
         for tensor in {*layer.inputs, *chain[-1].outputs}
@@ -121,8 +127,8 @@ def _row(
     memory = max(weights / machine.weight_bytes, activations / machine.activation_bytes)
     return LayerTime(
         name=layer.name,
-        algorithm=describe(layer).algorithm + " + table" * len(tables),
-        fused=[table.name for table in tables],
+        algorithm=" + ".join([describe(layer).algorithm, *parts]),
+        fused=[each.name for each in fused],
         shape=shape,
         products=products,
         weight_bytes=weights,

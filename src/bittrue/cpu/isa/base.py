@@ -50,6 +50,11 @@ class Isa:
         return not {"fma", "neon"}.isdisjoint(self.features)
 
     @property
+    def takes_cells(self) -> bool:
+        """Whether a depthwise layer gains from running in the step of the layer before it."""
+        return False
+
+    @property
     def tile_offset(self) -> int:
         """What is added to a shrunk Winograd tile, to make it an operand."""
         return 128 if self.operand == "uint8" else 0
@@ -140,13 +145,18 @@ class Isa:
         """Each two registers of int32 as one of int16, in an order of this set's choice."""
         return [join(pair).clip(*WORD).to("int16") for pair in pairs(values)]
 
-    def widen_words(self, words: list[Value]) -> list[Value]:
-        """Each such register as two of int32 again."""
-        return [each.part(n, self.lanes).to("int32") for each in words for n in (0, self.lanes)]
+    def in_order(self, words: Value) -> Value:
+        """Such a register with all the lanes of the first, and then those of the second."""
+        return words
 
     def interleave_bytes(self, values: list[Value]) -> Value:
         """Up to four registers of int32 as uint8, saturated, with each lane's own side by side."""
         return interleaved([each.clip(0, 255).to("uint8") for each in values])
+
+    def interleave_words(self, first: Value, second: Value) -> Value:
+        """The same for four that `saturate_to_words` has made two."""
+        ordered = join([self.in_order(first), self.in_order(second)])
+        return self.interleave_bytes([ordered.part(n * self.lanes, self.lanes) for n in range(4)])
 
     def saturate_to_bytes(self, words: list[Value]) -> list[Value]:
         """Each two such registers as one of uint8, back in order."""

@@ -24,6 +24,10 @@ from bittrue.cpu.llvm import Pointer, Value, join
 class X86(Isa):
     reads_operands_in_place = True
 
+    @property
+    def takes_cells(self) -> bool:
+        return self.lanes >= 8
+
     def stack(self, rows: Sequence[Value], signed: bool = False) -> Value:
         lanes, depth = self.lanes, self.lane_depth
         if (lanes, depth, len(rows), signed) == (8, 2, 2, False):
@@ -119,20 +123,20 @@ class X86(Isa):
     def saturate_to_words(self, values: list[Value]) -> list[Value]:
         return [self.issue(PACK_WORDS, a, b) for a, b in pairs(values)]
 
-    def widen_words(self, words: list[Value]) -> list[Value]:
-        doubled = [lane // 4 * 8 + lane % 4 for lane in range(self.lanes) for _ in range(2)]
-        halves = [[lane + first for lane in doubled] for first in (0, 4)]
-        return [each.pick(half).view("int32") >> 16 for each in words for half in halves]
+    def in_order(self, words: Value) -> Value:
+        return words.pick(n // 4 * 8 + n % 4 + half for half in (0, 4) for n in range(self.lanes))
 
     def interleave_bytes(self, values: list[Value]) -> Value:
-        """Packing leaves four lanes of each register in each 16 bytes."""
         count, words = len(values), self.saturate_to_words(values)
-        packed = self.issue(PACK_BYTES, words[0], words[-1])
+        fours = self.interleave_words(words[0], words[-1], count).view("int32")
+        return fours.pick(n for n in range(self.lanes) if n % 4 < count).view("uint8")
+
+    def interleave_words(self, first: Value, second: Value, count: int = 4) -> Value:
+        """Packing leaves four lanes of each register in each 16 bytes."""
         order = (
             n // 16 * 16 + n % 16 % count * 4 + n % 16 // count % 4 for n in range(4 * self.lanes)
         )
-        fours = packed.pick(order).opaque().view("int32")
-        return fours.pick(n for n in range(self.lanes) if n % 4 < count).view("uint8")
+        return self.issue(PACK_BYTES, first, second).pick(order).opaque()
 
     def saturate_to_bytes(self, words: list[Value]) -> list[Value]:
         order = [first + step for first in range(4) for step in range(0, self.lanes, 4)]

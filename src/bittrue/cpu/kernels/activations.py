@@ -7,6 +7,7 @@ from bittrue.arith import pieces
 from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.kernel import Place
 from bittrue.cpu.kernels.scaler import Constants, Scaler
+from bittrue.cpu.llvm import Value
 from bittrue.cpu.llvm.bundle import Bundle
 
 # From an activation's input and the output's zero points, to its codes before they saturate.
@@ -92,7 +93,7 @@ class Gate:
     domain: Place  # int16: its two ends
     coefficients: tuple[Place, ...]  # bases, slopes, any bends; by a piece's place modulo 32
     divisor: Place  # 2^(31 - shift)
-    is_wide: bool  # whether its output has 16 bits, and so needs 32 for the zero point
+    is_wide: bool  # whether its output has 16 bits, and so comes less half their range
     excess, together = 0, 16
 
     def prepare(self, isa: Isa) -> Finish:
@@ -122,6 +123,6 @@ class Gate:
             centred = multiply(upper, words(constants(self.divisor, "int32")))
             if not self.is_wide:
                 return centred + words(zero)
-            return Bundle(isa.widen_words(centred.values)[: len(zero.values)]) + zero
+            return centred.map(Value.overloaded, "llvm.sadd.sat", words(zero + pieces.WORD[0]))
 
         return finish

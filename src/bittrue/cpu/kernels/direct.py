@@ -73,34 +73,30 @@ class Direct(Kernel):
             epilogue=self.epilogue.loosened(self._block(isa)),
         )
 
+    def scratch_bytes(self, isa: Isa) -> int:
+        return self.pairing.scratch_bytes if self.pairing else 0
+
     def _block(self, isa: Isa) -> int:
         return self.blocking.vectors // planes(self.source) * isa.lanes
 
     def emit(self, f: Frame) -> None:
         output, rows, size = self.epilogue.sink.map, self.blocking.rows, self._block(f.isa)
-        inputs, outputs = self.source.channels // self.groups, output.channels // self.groups
+        outputs = output.channels // self.groups
         blocks, strips = ceil_divide(outputs, size), output.height * self._across
-        channel_bytes = self.runs.all_steps * planes(self.source) * DEPTH
-        padded = round_up(outputs, f.isa.lanes)
-        tasks = ceil_divide(strips, self.chunk) * (self.groups * blocks)
-        for task in f.share(tasks):
+        for task in f.share(ceil_divide(strips, self.chunk) * (self.groups * blocks)):
             group, block = task // blocks % self.groups, task % blocks
             first = task // (self.groups * blocks) * self.chunk
             stop = least(first + self.chunk, strips)
             if self.pairing:
-                for _ in f.when(least(block, task - f.bounds(tasks)[0]) < 1):
-                    self.pairing.clear(f)
-                    for strip in f.loop(stop, start=first):
-                        self._stage(f, self.pairing, strip, strip - first)
-            weights = self.weights + (group * padded + block * size) * channel_bytes
+                for _ in f.restage(task, blocks):
+                    self.stage(f, first, stop)
             for count in output_blocks(f, block, outputs, size):
                 for strip in f.loop(stop, start=first):
                     row, column = self._corner(strip)
-                    window = self._window(row, column) + group * inputs * self.source.itemsize
-                    channel, taken = group * outputs + block * size, self._taken(row, column)
-                    pixels = self._sum(f, window, taken, channel, count, weights, strip - first)
+                    pixels = self.sums(f, (row, column), group, block, count, strip - first)
+                    corner = row, column, group * outputs + block * size
                     room = 1, room_left(output.width, column, rows)
-                    self.epilogue.emit(f, (row, column, channel), count, pixels, room)
+                    self.epilogue.emit(f, corner, count, pixels, room)
 
     @property
     def _across(self) -> Index:
@@ -115,6 +111,13 @@ class Direct(Kernel):
     def _run(self, window: Place, y: Index, x: Index) -> Place:
         (down, across), source = self.runs.dilations, self.source
         return window + y * down * source.pitch + x * across * source.pixel
+
+    def stage(self, f: Frame, first: Index, stop: Index) -> None:
+        """The codes of these strips, for products in pairs."""
+        assert self.pairing
+        self.pairing.clear(f)
+        for strip in f.loop(stop, start=first):
+            self._stage(f, self.pairing, strip, strip - first)
 
     def _stage(self, f: Frame, pairing: Pairing, strip: Index, sheet: Index) -> None:
         """Pixels past the map's edge repeat the last, lest they bring any codes from elsewhere."""
@@ -151,18 +154,22 @@ class Direct(Kernel):
         kept = part(bottom, right) - part(top, right) - part(bottom, left) + part(top, left)
         return bias - part(runs.down, runs.across) + kept
 
-    def _sum(
+    def sums(
         self,
         f: Frame,
-        window: Place,
-        taken: Taken,
-        channel: Index,
+        corner: tuple[Index, Index],
+        group: Index,
+        block: Index,
         count: int,
-        weights: Place,
         sheet: Index,
     ) -> list[Pixel]:
-        """Of the strip that has this place in its chunk."""
+        """Of the strip that starts at this pixel, and has this place in its chunk."""
         source, runs, lanes, rows = self.source, self.runs, f.isa.lanes, self.blocking.rows
+        outputs, first = self.epilogue.sink.map.channels // self.groups, block * self._block(f.isa)
+        window = self._window(*corner) + group * (source.channels // self.groups) * source.itemsize
+        channel, taken = group * outputs + first, self._taken(*corner)
+        channel_bytes = runs.all_steps * planes(source) * DEPTH
+        weights = self.weights + (group * round_up(outputs, lanes) + first) * channel_bytes
         vectors, wide = ceil_divide(count, lanes), planes(source) == 2
         dtype = "int64" if wide else "int32"
         bias = [self._bias(taken, channel + v * lanes, dtype, lanes) for v in range(vectors)]

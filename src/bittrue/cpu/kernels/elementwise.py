@@ -11,7 +11,7 @@ from bittrue.cpu.kernels.product import room_left
 from bittrue.cpu.kernels.scaler import per_channel
 from bittrue.cpu.llvm import Index, Value, least
 
-STRETCH = 256  # pixels in one task
+STRETCH = 32  # pixels in one task
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Elementwise(Kernel):
 
     sources: tuple[Map, ...]
     accumulator: str
+    together: int  # pixels, which share their constants and narrow as one
     epilogue: Epilogue
 
     def loosened(self, isa: Isa) -> Self:
@@ -29,10 +30,7 @@ class Elementwise(Kernel):
         return replace(self, sources=sources, epilogue=self.epilogue.loosened(4 * isa.lanes))
 
     def emit(self, f: Frame) -> None:
-        output, lanes = self.epilogue.sink.map, f.isa.lanes
-        registers = ceil_divide(output.channels, lanes)
-        # So many pixels' codes narrow as one.
-        together = 1 if isinstance(registers, Value) else max(4 // registers, 1)
+        output, lanes, together = self.epilogue.sink.map, f.isa.lanes, self.together
         across = ceil_divide(output.width, STRETCH)
         for task in f.share(output.height * across):
             row, start = task // across, task % across * STRETCH

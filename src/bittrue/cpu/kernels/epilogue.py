@@ -7,9 +7,11 @@ from itertools import batched, cycle, islice, product
 
 from bittrue.arith.codes import code_range
 from bittrue.cpu.counting import vector_width
+from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.activations import Curve, Gate
 from bittrue.cpu.kernels.kernel import Frame, Map, Place
-from bittrue.cpu.kernels.scaler import Scaler, per_channel
+from bittrue.cpu.kernels.movement import excess
+from bittrue.cpu.kernels.scaler import Constants, Scaler, per_channel
 from bittrue.cpu.llvm import Index, Value, join
 from bittrue.cpu.llvm.bundle import Bundle
 
@@ -67,6 +69,33 @@ class Epilogue:
     def loosened(self, block: int) -> "Epilogue":
         return self.on(lambda each: each.loosened(block))
 
+    @property
+    def together(self) -> int:
+        """Registers of sums that pass through side by side."""
+        return self.curve.together if self.curve else NARROWED_TOGETHER
+
+    def prepare(self, isa: Isa) -> Callable[[Bundle, Constants], Bundle]:
+        """A function from sums to codes that have yet to saturate."""
+        curve = None if self.curve is None else self.curve.prepare(isa)
+
+        def finish(sums: Bundle, constants: Constants) -> Bundle:
+            zero = constants(self.sink.zero_point, "int32")
+            if self.scaler is not None:
+                sums = self.scaler.apply(sums, constants, self.curve.excess if self.curve else zero)
+            return curve(sums, zero, constants) if curve else sums
+
+        return finish
+
+    def words(self, isa: Isa, values: list[Value]) -> list[Value]:
+        """Such codes, less their excess as int16, with two registers of sums in each."""
+        lost = excess(self.sink.map.dtype, "int16")
+        if values[0].dtype == "int16":
+            return values
+        if lost or values[0].dtype == "int64":
+            limits = code_range(self.sink.map.dtype)
+            values = [each.clip(*limits).to("int32") - lost for each in values]
+        return isa.saturate_to_words(values)
+
     def emit(
         self,
         f: Frame,
@@ -95,8 +124,7 @@ class Epilogue:
             codes: Value = place.load_as(wide, self.residual.dtype, span)
             return codes
 
-        curve = None if self.curve is None else self.curve.prepare(f.isa)
-        together = max((self.curve.together if self.curve else NARROWED_TOGETHER) // vectors, 1)
+        finish, together = self.prepare(f.isa), max(self.together // vectors, 1)
         for group in batched(batched(pixels, lanes // span), together):
             slots = list(product(group, range(vectors)))
 
@@ -108,11 +136,7 @@ class Epilogue:
                 wide = sums.values[0].dtype
                 added = Bundle(merged(residual(p, v, wide) for p in mates) for mates, v in slots)
                 sums += added * constants(self.residual_gain, wide)
-            zero = constants(self.sink.zero_point, "int32")
-            if self.scaler is not None:
-                sums = self.scaler.apply(sums, constants, self.curve.excess if self.curve else zero)
-            results = curve(sums, zero, constants) if curve else sums
-            narrowed = self._narrow(f, results.values)
+            narrowed = self._narrow(f, finish(sums, constants).values)
             for mates, registers in zip(group, batched(narrowed, vectors), strict=False):
                 for n, pixel in enumerate(mates):
                     codes = join(registers).part(n * span, vectors * span)
@@ -123,10 +147,13 @@ class Epilogue:
 
     def _narrow(self, f: Frame, values: list[Value]) -> list[Value]:
         """Codes for each register of sums, and perhaps some spare ones."""
-        if self.sink.map.dtype != "uint8" or values[0].dtype == "int64":
+        lanes, dtype = f.isa.lanes, self.sink.map.dtype
+        if dtype == "uint16" and values[0].dtype == "int16":
+            ordered = (f.isa.in_order(each) ^ -excess(dtype, "int16") for each in values)
+            return [codes.part(start, lanes) for codes in ordered for start in (0, lanes)]
+        if dtype != "uint8":
             return [self.sink.saturate(value) for value in values]
-        words = values if values[0].dtype == "int16" else f.isa.saturate_to_words(values)
-        lanes, packed = f.isa.lanes, f.isa.saturate_to_bytes(words)
+        packed = f.isa.saturate_to_bytes(self.words(f.isa, values))
         return [codes.part(n * lanes, lanes) for codes in packed for n in range(4)]
 
 

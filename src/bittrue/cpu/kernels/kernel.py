@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from itertools import accumulate, chain
-from typing import Any, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from bittrue.cpu.llvm.values import Congruent
 type Place = Any
 
 ENTRY = "kernel"
+SCRATCH_HEADER = 64  # bytes; its first word names what is staged, and a shared step begins with -1
 SLOT_BYTES = 16  # an argument: a number, then an address's base
 
 
@@ -110,17 +111,26 @@ class Map:
 
 
 class Frame(Function):
-    """A kernel's function. Each of `threads` calls does the share of one `thread`."""
+    """A kernel's function. Each call does one `portion` of the tasks."""
 
     def __init__(self, module: Module, isa: Isa, name: str = ENTRY) -> None:
         super().__init__(module, name, pointers=3, integers=2, internal=name != ENTRY)
         self.isa = isa
-        self.arguments, self.bases, self.scratch = self.pointers
-        self.thread, self.threads = self.integers
+        self.arguments, self.bases, self._staged = self.pointers
+        self.scratch = self._staged + SCRATCH_HEADER
+        self.portion, self.portions = self.integers
 
     def bounds(self, tasks: Index) -> tuple[Value, Value]:
-        """This thread's first task, and the one after its last."""
-        return self.thread * tasks // self.threads, (self.thread + 1) * tasks // self.threads
+        """This portion's first task, and the one after its last."""
+        return self.portion * tasks // self.portions, (self.portion + 1) * tasks // self.portions
+
+    def restage(self, task: Index, together: Index) -> Iterator[None]:
+        """A body that fills the scratch for so many tasks in a row, unless this thread just did."""
+        batch = self.value(task // together)
+        is_other = self._staged.load("int64").compare("!=", batch)
+        for _ in self.when(is_other | (self.value(task) < 1)):
+            self._staged.store(batch)
+            yield
 
     def share(self, tasks: Index, carried: list[Value] | None = None) -> Iterator[Index]:
         first, stop = self.bounds(tasks)
@@ -129,6 +139,8 @@ class Frame(Function):
 
 @dataclass(frozen=True)
 class Kernel:
+    splits_freely: ClassVar[bool] = True  # whether many small portions cost no more than one
+
     def emit(self, f: Frame) -> None:
         raise NotImplementedError
 

@@ -27,17 +27,20 @@ class Pool(Kernel):
 
     def taps(self, f: Frame, row: Index, column: Index, carried: list[Value]) -> Iterator[Place]:
         """The address of each pixel of one window."""
-        down, across = self.axes
+        for y in self.rows(f, row, carried):
+            yield from self.pixels(f, y, column, carried)
+
+    def rows(self, f: Frame, row: Index, carried: list[Value]) -> Iterator[Index]:
+        down, _ = self.axes
         top, bottom = down.taps_within(row, 0, self.source.height)
-        left, right = across.taps_within(column, 0, self.source.width)
-        corner = self.source.at(down.start(row), across.start(column))
         for y in f.loop(bottom, carried, top):
-            for x in f.loop(right, carried, left):
-                yield (
-                    corner
-                    + y * down.dilation * self.source.pitch
-                    + x * across.dilation * self.source.pixel
-                )
+            yield down.start(row) + y * down.dilation
+
+    def pixels(self, f: Frame, y: Index, column: Index, carried: list[Value]) -> Iterator[Place]:
+        _, across = self.axes
+        left, right = across.taps_within(column, 0, self.source.width)
+        for x in f.loop(right, carried, left):
+            yield self.source.at(y, across.start(column) + x * across.dilation)
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class MaxPool(Pool):
 class AveragePool(Pool):
     zero_point: Place
     accumulator: str
+    row_accumulator: str
     count_padding: bool
     least_count: int | None  # if the scaler has each count's factors in turn, from this one on
     epilogue: Epilogue
@@ -103,9 +107,12 @@ class AveragePool(Pool):
         source, lanes = self.source, f.isa.lanes
         width = max(vector_width(count), lanes)
         total = [f.constant(0, self.accumulator, width)]
-        for tap in self.taps(f, row, column, total):
-            place = tap + first * source.itemsize
-            total[0] += place.load_as(self.accumulator, source.dtype, width)
+        for y in self.rows(f, row, total):
+            line = [f.constant(0, self.row_accumulator, width)]
+            for pixel in self.pixels(f, y, column, line):
+                place = pixel + first * source.itemsize
+                line[0] += place.load_as(self.row_accumulator, source.dtype, width)
+            total[0] += line[0].to(self.accumulator, signed=source.dtype == "int32")
         wide = "int64" if self.accumulator == "int64" else "int32"
         taps = f.value(self._count(row, column, False)).to(wide)
         return [

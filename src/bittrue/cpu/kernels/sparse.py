@@ -20,6 +20,7 @@ class SparseDense(Kernel):
     weights: Place  # [input, output], in whole lines
     bias: Place
     epilogue: Epilogue
+    splits_freely = False
 
     @property
     def pitch(self) -> int:

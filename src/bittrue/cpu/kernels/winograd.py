@@ -61,12 +61,11 @@ class Winograd(Kernel):
         blocks = ceil_divide(outputs, size)
         tiles = ceil_divide(output.height, self._stored_span) * self._across
         tasks = ceil_divide(tiles, batch) * (self.groups * blocks)
-        first_task, _ = f.bounds(tasks)
         for task in f.share(tasks):
             group, block = task // blocks % self.groups, task % blocks
             first = task // (self.groups * blocks) * batch
             count = least(room_left(tiles, first, batch), batch)
-            for _ in f.when(least(block, task - first_task) < 1):
+            for _ in f.restage(task, blocks):
                 for t in f.loop(count):
                     target = f.scratch + t * self.staging.tile_pitch
                     self._transform_input(f, first + t, group, target)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 
 from bittrue.cpu.llvm.text import Builder, Module, Type, constant, type_of
-from bittrue.cpu.llvm.values import Index, Pointer, Value, has_short_addresses
+from bittrue.cpu.llvm.values import Index, Pointer, Value, call, has_short_addresses
 
 
 class Function:
@@ -74,6 +74,15 @@ class Function:
             yield block * size, size
         if total % size:
             yield total - total % size, total % size
+
+    def set_bits(self, mask: Value, carried: list[Value]) -> Iterator[Value]:
+        """The place of each, from the lowest on."""
+        values = [mask, *carried]
+        for _ in self.loop(mask.overloaded("llvm.ctpop"), values):
+            left, *carried[:] = values
+            yield call(self.builder, "llvm.cttz.i64", left.type, left, self.constant(1, "bool"))
+            values[:] = left & left - 1, *carried
+        carried[:] = values[1:]
 
     def when(self, condition: Value | bool) -> Iterator[None]:
         """A body that runs if the condition holds."""

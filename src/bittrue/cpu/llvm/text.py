@@ -33,11 +33,11 @@ class Type:
 def type_of(dtype: str, lanes: int | None = None) -> Type:
     """The type for a NumPy type's name: a vector, or without `lanes` a scalar."""
     bits = 1 if dtype == "bool" else 8 * np.dtype(dtype).itemsize
-    return _type(dtype.startswith("float"), bits, lanes)
+    return sized_type(dtype.startswith("float"), bits, lanes)
 
 
 @cache
-def _type(is_float: bool, bits: int, lanes: int | None) -> Type:
+def sized_type(is_float: bool, bits: int, lanes: int | None) -> Type:
     dtype, suffix = (f"float{bits}", f"f{bits}") if is_float else (f"int{bits}", f"i{bits}")
     text = {"f32": "float", "f64": "double"}.get(suffix, suffix)
     if lanes is not None:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bittrue.cpu.llvm.text import Builder, Type, constant, listing, type_of
+from bittrue.cpu.llvm.text import Builder, Type, constant, listing, sized_type, type_of
 
 DIVIDE = "divide"  # see `division`
 # For integers, and for floats.
@@ -147,11 +147,13 @@ class Value:
         name = f"llvm.experimental.vector.compress.{chosen.type.suffix}"
         return call(self.builder, name, chosen.type, chosen, self, chosen.like(0))
 
+    def mask(self) -> "Value":
+        """A bit for each lane where this comparison holds."""
+        kind = sized_type(False, self.lanes or 1, None)
+        return self._new(kind, f"bitcast {self} to {kind.text}").to("int64", signed=False)
+
     def count(self) -> "Value":
-        """The lanes where this comparison holds."""
-        kind = type_of(f"int{self.lanes}")
-        bits = self._new(kind, f"bitcast {self} to {kind.text}")
-        return bits.to("int64", signed=False).overloaded("llvm.ctpop")
+        return self.mask().overloaded("llvm.ctpop")
 
     def clip(self, low: "Operand | None", high: "Operand | None", signed: bool = True) -> "Value":
         result = self
@@ -346,9 +348,14 @@ class Pointer:
     def publish(self, number: int) -> None:
         self._word(f"atomicrmw xchg {self}, i64 {number} release")
 
-    def draw_number(self) -> Value:
-        """The int64 here, which goes up by one. No two threads draw the same."""
-        return self._word(f"atomicrmw add {self}, i64 1 monotonic")
+    def post(self, value: Value) -> None:
+        """Store an int64 that other threads may be drawing from."""
+        self.builder.do(f"store atomic {value}, {self} monotonic, align 8")
+
+    def draw_number(self, step: Index = 1) -> Value:
+        """The int64 here, which then moves on by `step`. No two threads draw the same."""
+        added = step if isinstance(step, Value) else f"i64 {step}"
+        return self._word(f"atomicrmw add {self}, {added} monotonic")
 
     def claim(self, expected: int, replacement: int) -> Value:
         """Whether the int64 here was as expected, so that this thread alone replaced it."""

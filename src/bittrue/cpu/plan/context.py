@@ -21,6 +21,7 @@ from bittrue.cpu.plan.tape import larger, lifted, settled
 from bittrue.graph import Activation, Clamp, Graph, Operator, Rescale, Shape, Tensor
 
 SHARED_CYCLES = 5000  # less work than this is done before another thread could start on it
+PORTION_CYCLES, MOST_PORTIONS = 6000, 16
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Step:
     layer: str
     template: Kernel
     arguments: list[Address | int]
-    parallel: bool
+    portions: int  # for each thread; 0 if one thread runs it all
     scratch: int  # bytes for each thread
 
 
@@ -52,15 +53,21 @@ class Context:
         self._shaped_bytes = 0
         self.order = {layer: index for index, layer in enumerate(graph.operators)}
         self.needed_until: dict[Buffer, int] = {}  # the last layer that reads a tensor in it
-        self.fused: dict[Operator, Operator] = {}  # what runs in each layer's own step
+        self.fused: dict[Operator, Operator] = {}  # the next to run in each layer's own step
+
+    def fuse(self, layer: Operator, later: Operator) -> None:
+        self.fused[self._last_fused(layer)] = later
 
     def take_activation(self, layer: Operator) -> Activation | None:
         if activation := self.graph.sole_activation(layer):
-            self.fused[layer] = activation
+            self.fuse(layer, activation)
         return activation
 
     def stored_output(self, layer: Operator) -> Tensor:
-        return self.fused.get(layer, layer).output
+        return self._last_fused(layer).output
+
+    def _last_fused(self, layer: Operator) -> Operator:
+        return self._last_fused(self.fused[layer]) if layer in self.fused else layer
 
     def shaped_table(self, values: Array) -> Address:
         self.shaped.append(values)
@@ -69,12 +76,17 @@ class Context:
         return address
 
     def add(
-        self, owner: Operator | Tensor, kernel: Kernel, cycles: float, scratch: int = 0
+        self,
+        owner: Operator | Tensor,
+        kernel: Kernel,
+        cycles: float,
+        scratch: int = 0,
     ) -> None:
         if self.graph.has_free_sizes:
             kernel = kernel.loosened(self.isa)
         template, arguments = separate(kernel, is_free(owner), settled)
-        self.steps.append(Step(owner.name, template, arguments, _is_shared(cycles), scratch))
+        portions = _portions(cycles, self.threads, MOST_PORTIONS if kernel.splits_freely else 1)
+        self.steps.append(Step(owner.name, template, arguments, portions, scratch))
 
     def table(self, owner: object, name: str, values: Array) -> Address:
         return self.constants.add((owner, name), lambda: values)
@@ -143,8 +155,8 @@ class Context:
 
 
 @lifted
-def _is_shared(cycles: float) -> bool:
-    return cycles >= SHARED_CYCLES
+def _portions(cycles: float, threads: int, most: int) -> int:
+    return min(math.ceil(cycles / threads / PORTION_CYCLES), most) * (cycles >= SHARED_CYCLES)
 
 
 @lifted

@@ -1,5 +1,6 @@
 """The steps of sums, products and tables."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,8 @@ from bittrue.cpu.plan.gather import expand
 from bittrue.graph import Activation, Add, Multiply, Operator, Tensor
 from bittrue.graph.tensor import without
 
+TOGETHER = 4  # pixels
+
 
 def plan_add(context: Context, layer: Add) -> None:
     accumulator = pack.accumulator(layer)
@@ -24,7 +27,12 @@ def plan_add(context: Context, layer: Add) -> None:
         context.table(layer, f"multiplier {n}", m) for n, m in enumerate(layer.multipliers)
     )
     kernel = elementwise.WeightedSum(
-        sources, accumulator, epilogue, tuple(multipliers), context.table(layer, "bias", bias)
+        sources,
+        accumulator,
+        _together(context, layer),
+        epilogue,
+        tuple(multipliers),
+        context.table(layer, "bias", bias),
     )
     context.add(layer, kernel, context.size(layer.output) / 4)
 
@@ -38,9 +46,18 @@ def plan_product(context: Context, layer: Multiply | Activation) -> None:
     )
     context.add(
         layer,
-        elementwise.Product(sources, accumulator, epilogue, tuple(zeros)),
+        elementwise.Product(
+            sources, accumulator, _together(context, layer), epilogue, tuple(zeros)
+        ),
         context.size(layer.output) / 4,
     )
+
+
+def _together(context: Context, layer: Operator) -> int:
+    """Where code must be small, only enough pixels to fill a register of bytes."""
+    if context.graph.has_free_sizes or context.isa.is_microcontroller:
+        return max(TOGETHER // math.ceil(layer.output.channels / context.isa.lanes), 1)
+    return min(math.prod(context.layout.sizes(layer.output)), TOGETHER)
 
 
 def _zero_points(layer: Operator, tensor: Tensor) -> np.ndarray:
@@ -52,8 +69,12 @@ def _operands(
 ) -> tuple[tuple[Map, ...], Epilogue]:
     sources = tuple(_repeated(context, layer, tensor) for tensor in layer.inputs)
     for source in sources:
-        allow_overread(source, 0, 4)
-    return sources, plan_epilogue(context, layer)
+        allow_overread(source, 0, TOGETHER)
+    epilogue = plan_epilogue(context, layer)
+    maps, width = (*sources, epilogue.sink.map), epilogue.sink.map.width
+    if context.graph.has_free_sizes or any(each.pitch != width * each.pixel for each in maps):
+        return sources, epilogue
+    return sources, epilogue.on(Map.in_one_row)
 
 
 def _repeated(context: Context, layer: Operator, tensor: Tensor) -> Map:

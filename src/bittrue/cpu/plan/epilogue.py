@@ -9,8 +9,8 @@ from bittrue.arith.pieces import ARGUMENT_BITS, LARGEST_ARGUMENT, PIECES, WORD
 from bittrue.arith.rounding import MAGIC_BITS, float_form_is_exact
 from bittrue.cpu.kernels import activations
 from bittrue.cpu.kernels.activations import Curve
-from bittrue.cpu.kernels.epilogue import Epilogue
-from bittrue.cpu.kernels.kernel import Buffer
+from bittrue.cpu.kernels.epilogue import Epilogue, Sink
+from bittrue.cpu.kernels.kernel import Buffer, Map
 from bittrue.cpu.kernels.scaler import FloatScaler, Scaler, SubnormalScaler
 from bittrue.cpu.plan.context import Context
 from bittrue.cpu.plan.memory import TABLE_OVERREAD
@@ -38,6 +38,15 @@ def plan_epilogue(context: Context, layer: Rescaling) -> Epilogue:
         residual=None if residual is None else context.maps[residual],
         residual_gain=None if gain is None else context.table(layer, "residual gain", gain),
     )
+
+
+def unstored_epilogue(context: Context, layer: Linear) -> Epilogue:
+    """For codes that stay inside a kernel, which clamps them itself."""
+    activation = context.take_activation(layer)
+    output = (activation or layer).output
+    target = Map.dense(output.dtype, output.channels, context.layout.sizes(output), None)
+    sink = Sink(target, context.zero_point(output), None, None)
+    return Epilogue(sink, *_stages(context, layer, activation), None, None)
 
 
 def _stages(

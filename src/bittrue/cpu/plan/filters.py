@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from bittrue.arith.lanes import Array
-from bittrue.cpu.isa import Isa
+from bittrue.cpu.isa import DEPTH, Isa
 from bittrue.cpu.kernels import direct
 from bittrue.cpu.kernels.axis import Axis
 from bittrue.cpu.kernels.epilogue import Epilogue
@@ -40,6 +40,16 @@ class Filter:
         """The groups that it is computed in, and the runs in each row of its kernel."""
         groups = tiling.merged_groups(isa, self.layer.groups, self.layer.output.channels)
         return groups, 1 if self.dilations[1] == groups == 1 else self.weights.shape[3]
+
+    def runs(self, isa: Isa) -> direct.Runs:
+        (groups, across), (down, width) = self.split(isa), self.weights.shape[2:]
+        codes = width // across * (self.source.channels // groups) * direct.planes(self.source)
+        return direct.Runs(down, across, math.ceil(codes / DEPTH), self.dilations, self.strides)
+
+    def in_one_row(self) -> "Filter":
+        """For a window of one pixel, if no border lies between the rows."""
+        epilogue, planned = self.epilogue.on(Map.in_one_row), (1, math.prod(self.planned))
+        return replace(self, source=self.source.in_one_row(), epilogue=epilogue, planned=planned)
 
     def skips(self, context: Context, runs: direct.Runs, columns: int) -> direct.Skips | None:
         """If many runs meet only padding, in strips of so many columns."""

@@ -63,7 +63,6 @@ def plan_max_pool(context: Context, layer: graph.MaxPool) -> None:
 
 def plan_average_pool(context: Context, layer: graph.AveragePool) -> None:
     sizes = layer.input.shape[2:] if layer.window is None else layer.window.kernel
-    largest = math.prod(size or 2**31 for size in sizes) * np.iinfo(layer.input.dtype).max
     counts = _counts(layer)
     scaler = context.constants.once((layer, "mean"), lambda: _mean_scaler(context, layer, counts))
     allow_overread(context.maps[layer.input], 0, 0)
@@ -72,12 +71,18 @@ def plan_average_pool(context: Context, layer: graph.AveragePool) -> None:
         source=context.maps[layer.input],
         axes=_axes(context, layer),
         zero_point=context.zero_point(layer.input),
-        accumulator="int16" if largest < 2**16 else "int32" if largest < 2**31 else "int64",
+        accumulator=_accumulator(layer.input, sizes),
+        row_accumulator=_accumulator(layer.input, sizes[-1:]),
         count_padding=layer.count_padding,
         least_count=counts[0] if counts else None,
         epilogue=Epilogue(sink, scaler, None, None, None),
     )
     context.add(layer, kernel, context.size(layer.input) / 8)
+
+
+def _accumulator(source: Tensor, sizes: tuple[int | None, ...]) -> str:
+    largest = math.prod(size or 2**31 for size in sizes) * np.iinfo(source.dtype).max
+    return "int16" if largest < 2**16 else "int32" if largest < 2**31 else "int64"
 
 
 def _counts(layer: graph.AveragePool) -> range:

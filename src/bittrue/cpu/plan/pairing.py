@@ -17,9 +17,10 @@ from bittrue.cpu.plan.context import Context, is_free
 from bittrue.cpu.plan.filters import Filter
 
 
-def paired_isa(context: Context, part: Filter, across: int) -> Isa | None:
+def paired_isa(context: Context, part: Filter) -> Isa | None:
     """Free sizes rule it out: such a graph shares its kernels, and compiles while a call waits."""
     layer, (outputs, inputs, _, width) = part.layer, part.weights.shape
+    _, across = part.split(context.isa)
     suits = (
         context.isa.pairs_products
         and not (context.graph.has_free_sizes or is_free(layer) or part.phase)
@@ -30,8 +31,9 @@ def paired_isa(context: Context, part: Filter, across: int) -> Isa | None:
     return context.isa.slower(PairedDot, 2 / 3) if suits else None
 
 
-def plan(context: Context, part: Filter, runs: Runs, rows: int) -> Pairing:
+def plan(context: Context, part: Filter, rows: int) -> Pairing:
     """For one sheet. Codes past the paired ones, to the end of their line, have no excess."""
+    runs = part.runs(context.isa)
     low, shift = _windows(part, runs)
     parts = zip((low, low + pairs.WINDOW, shift), (0, 255, 0), strict=True)
     padded = [np.pad(each, (0, -len(low) % LINE), constant_values=rest) for each, rest in parts]
@@ -40,9 +42,10 @@ def plan(context: Context, part: Filter, runs: Runs, rows: int) -> Pairing:
     return Pairing(windows, runs.down * runs.across, runs.steps, rows, 1)
 
 
-def bias(context: Context, part: Filter, runs: Runs) -> Address:
+def bias(context: Context, part: Filter) -> Address:
     """Less what the pairs add to each output whatever its codes are."""
-    layer, (_, shift) = part.layer, _windows(part, runs)
+    layer, runs = part.layer, part.runs(context.isa)
+    _, shift = _windows(part, runs)
     weights = pack.weight_runs(part.weights, layer.input.channels, 1, runs.across)
     quads = weights[..., : len(shift)].reshape(*weights.shape[:2], -1, 2, DEPTH)
     first, second = (quads[..., n, :].astype(np.int16) for n in range(2))

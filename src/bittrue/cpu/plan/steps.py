@@ -7,7 +7,7 @@ from typing import Any
 from bittrue import graph
 from bittrue.arith.lanes import Array
 from bittrue.cpu.isa import Isa
-from bittrue.cpu.kernels.kernel import Address, Buffer, Map
+from bittrue.cpu.kernels.kernel import SCRATCH_HEADER, Address, Buffer, Map
 from bittrue.cpu.plan import (
     convolution,
     elementwise,
@@ -84,7 +84,7 @@ def make_plan(
         if tensor.codes is not None:
             copy(context, tensor, tensor, port(tensor), context.create(tensor))
     for layer in source.operators:
-        if layer.output in context.maps and isinstance(layer, graph.Activation | graph.MaxPool):
+        if layer in context.fused.values():
             continue  # it ran in an earlier layer's step
         PLANNERS[type(layer)](context, layer)
         output = context.stored_output(layer)
@@ -96,7 +96,7 @@ def make_plan(
         ports,
         join_tables(*context.shaped),
         place_buffers(_lifetimes(context.steps)),
-        whole_lines(scratch),
+        SCRATCH_HEADER + whole_lines(scratch),
     )
 
 

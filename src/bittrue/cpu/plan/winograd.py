@@ -20,7 +20,7 @@ def plan_winograd(context: Context, layer: Winograd) -> None:
     inputs, outputs = layer.weights.shape[2], layer.output.channels // layer.groups
     source = windows(context, layer, context.maps[layer.input])
     if pool := _halving_pool(context.graph, layer):
-        context.fused[layer] = pool
+        context.fuse(layer, pool)
     epilogue = plan_epilogue(context, layer)
     allow_overread(source, 0, 0)
     allow_overread(epilogue.residual, span, span)
