@@ -4,7 +4,7 @@ import pytest
 
 from bittrue import graph as g
 from bittrue.cpu import ISAS
-from tests.cpu.harness import assert_same_bytes, kernels_of, parts_named, runnable
+from tests.cpu.harness import assert_same_bytes, kernels_of, runnable
 from tests.cpu.test_pairs import POINTWISE
 from tests.cpu.test_random_graphs import batch_for
 from tests.random_graphs import extreme
@@ -52,7 +52,6 @@ def test_a_chain_gives_the_same_bytes(shape, channels, first, second, endings, l
     b = WideBuilder(channels)
     graph = b.graph(chain(b, shape, channels, first, second, endings, largest)[1])
     assert "Chained" in kernels_of(graph, shape)
-    assert (parts_named("direct", graph, shape, "avx512vnni")[0].pairing is None) == (largest != 63)
     assert_same_bytes(graph, batch_for(graph, shape, 2), CHAINING)
 
 

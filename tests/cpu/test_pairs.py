@@ -5,6 +5,7 @@ import pytest
 
 from bittrue import graph as g
 from bittrue.cpu import ISAS, choose_isa
+from bittrue.cpu.plan import pairing
 from bittrue.cpu.plan.memory import Constants
 from bittrue.cpu.plan.steps import make_plan
 from tests.cpu.harness import PADDED, assert_same_bytes, runnable
@@ -34,11 +35,16 @@ def layer_on(b, shape, window, outputs, largest=63):
         ((1, 128, 5, 9), POINTWISE, 128),
         ((1, 197, 37, 41), POINTWISE, 139),
         ((1, 43, 7, 11), PADDED, 150),
+        ((1, 44, 7, 27), PADDED, 128),
         ((1, 64, 9, 20), STRIDED, 128),
         ((1, 141, 4, 9), DILATED, 129),
     ],
 )
-def test_pairs_are_exact_with_no_stray_codes_with_few_and_with_many(shape, window, outputs):
+@pytest.mark.parametrize("percent", [0, 10**6], ids=["never chosen", "always chosen"])
+def test_pairs_are_exact_with_no_stray_codes_with_few_and_with_many(
+    shape, window, outputs, percent, monkeypatch
+):
+    monkeypatch.setattr(pairing, "GREATEST_PERCENT", percent)
     b = Builder(outputs)
     graph = b.graph(layer_on(b, shape, window, outputs))
     wild = b.values[b.inputs[0]]
@@ -78,3 +84,13 @@ def test_weights_give_up_a_bit_only_where_codes_seldom_stray(target, ceiling, ex
     assert np.abs(layer.weights).max() == expected
     assert pairings(integer_model.graph, shape) == [False, expected == 63]
     assert decibels(model, integer_model) > 33
+
+
+@pytest.mark.parametrize(("cut", "then_depthwise"), [(0.0, True), (2.0, False)])
+def test_a_layer_that_will_not_pair_keeps_its_bit(cut, then_depthwise):
+    net = Network()
+    x = net.op("Sub", net.conv(net.input("x", [1, 3, 32, 32]), 3, 256), cut)
+    x = net.conv(net.op("Relu", x), 256, 128, (1, 1))
+    model = net.model(net.conv(x, 1, 128, group=128) if then_depthwise else x)
+    layers = quantized(model, 8, target="avx512vnni", winograd="off").graph.operators
+    assert np.abs([op for op in layers if isinstance(op, g.Linear)][1].weights).max() == 127

@@ -6,10 +6,12 @@ import numpy as np
 
 from bittrue.arith import pairs
 from bittrue.graph import Quantization
-from bittrue.importer.nodes import Conv, FloatGraph
+from bittrue.importer.nodes import Conv, FloatGraph, Function, Node
 from bittrue.quantizer.statistics import WindowStatistics
 
 MOST_STRAYS = 0.01  # of the codes. Each one outside its window costs several products
+MOST_ZERO_STEPS = 0.4  # past this share, a layer skips them instead
+STEP = 4  # codes
 
 
 def gains_from_pairs(
@@ -22,8 +24,21 @@ def gains_from_pairs(
         return False
     terms = inputs * (window.kernel[1] if window.dilations[1] == 1 else 1)
     pixels = math.prod(size or 0 for size in graph.shapes[layer.outputs[0]]) // outputs
-    if not pairs.is_worth_pairing(terms, outputs, pixels):
+    if not pairs.is_worth_pairing(terms, outputs, pixels) or _feeds_depthwise(graph, layer):
         return False
     codes = np.rint(np.concatenate(seen.pixels) / source.scale) + source.zero_point
     places = codes - pairs.window_start(source.zero_point)
-    return bool(np.mean((places < 0) | (places > pairs.WINDOW)) < MOST_STRAYS)
+    zero_steps = ~codes[:, : inputs - inputs % STEP].reshape(-1, STEP).any(1)
+    is_thin = zero_steps.size and zero_steps.mean() > MOST_ZERO_STEPS
+    return not is_thin and bool(np.mean((places < 0) | (places > pairs.WINDOW)) < MOST_STRAYS)
+
+
+def _feeds_depthwise(graph: FloatGraph, node: Node) -> bool:
+    """Such a layer shares a step with its reader, and takes no pairs there."""
+    readers = [each for each in graph.nodes if node.outputs[0] in each.inputs]
+    match readers:
+        case [Function() as activation]:
+            return _feeds_depthwise(graph, activation)
+        case [Conv() as reader]:
+            return reader.groups == len(reader.weights) == graph.shapes[node.outputs[0]][1]
+    return False

@@ -184,7 +184,7 @@ class PairedDot(ByteDot):
 
     def holds(self, rows: int, vectors: int) -> bool:
         """Each vector of weights takes three registers. Larger tiles fit, but are slower."""
-        return rows <= 8 and vectors <= 2
+        return rows <= 7 and vectors <= 2
 
 
 class WordDot(X86):

@@ -17,7 +17,7 @@ from bittrue.cpu.llvm import Index, Pointer, Value, least, most
 class Chained(Kernel):
     """A task is one block of channels in one band of rows, on which the two layers take turns.
 
-    Scratch holds what the direct layer stages, a ring of its latest rows, and a row of padding.
+    Scratch holds a ring of the direct layer's latest rows, and a row of padding.
     """
 
     direct: Direct  # its sink has no memory
@@ -32,7 +32,7 @@ class Chained(Kernel):
     epilogue: Epilogue
 
     def scratch_bytes(self, isa: Isa) -> int:
-        return self.direct.scratch_bytes(isa) + (self._ring_rows + 1) * self._row_bytes(isa)
+        return (self._ring_rows + 1) * self._row_bytes(isa)
 
     @property
     def _ring_rows(self) -> int:
@@ -55,7 +55,7 @@ class Chained(Kernel):
         return len(self._span[0]) * self.cells.pitch(isa)
 
     def _row(self, f: Frame, place: Index) -> Pointer:
-        start = f.scratch + self.direct.scratch_bytes(f.isa) + place * self._row_bytes(f.isa)
+        start = f.scratch + place * self._row_bytes(f.isa)
         return self.cells.place(f.isa, start, -self._span[0].start)
 
     def _rows_for(self, outputs: Index) -> Index:
@@ -70,11 +70,6 @@ class Chained(Kernel):
             block, top = task % blocks, task // blocks * self.band
             bottom = least(top + self.band, output.height)
             start = most(top * self.down.stride - self.down.before, 0)
-            if self.direct.pairing:
-                for _ in f.restage(task, blocks):
-                    self.direct.stage(
-                        f, start * self._strips, self._rows_for(bottom) * self._strips
-                    )
             self._fill_padding(f, block * size)
             for count in output_blocks(f, block, output.channels, size):
                 made = [f.value(start)]
@@ -102,12 +97,10 @@ class Chained(Kernel):
         for column, pixels in f.blocks(self._sizes[1], direct.blocking.rows):
             fitted = replace(direct, blocking=replace(direct.blocking, rows=pixels))
             sheet = done * self._strips + column // direct.blocking.rows
-            sums = (direct if direct.pairing else fitted).sums(
-                f, (row, column), 0, block, count, sheet
-            )
+            sums = fitted.sums(f, (row, column), 0, block, count, sheet)
             target = cells.place(f.isa, ring, column // cells.size)
             first = block * (cells.vectors * f.isa.lanes)
-            cells.store(f, direct.epilogue, first, sums[:pixels], target)
+            cells.store(f, direct.epilogue, first, sums, target)
 
     def _slide(self, f: Frame, row: Index, done: Index, first: Index, count: int) -> None:
         lanes, cells = f.isa.lanes, self.cells

@@ -80,23 +80,47 @@ class Direct(Kernel):
         return self.blocking.vectors // planes(self.source) * isa.lanes
 
     def emit(self, f: Frame) -> None:
-        output, rows, size = self.epilogue.sink.map, self.blocking.rows, self._block(f.isa)
+        output, pairing = self.epilogue.sink.map, self.pairing
+        blocks = ceil_divide(output.channels // self.groups, self._block(f.isa))
+        chunks = ceil_divide(output.height * self._across, self.chunk)
+        for task in f.share(chunks * (self.groups * blocks)):
+            place = task // (self.groups * blocks), task // blocks % self.groups, task % blocks
+            if pairing is None:
+                self._emit_task(f, *place)
+                continue
+            for is_first in f.restage(task, blocks):
+                for _ in f.when(is_first):
+                    pairing.choose(f, self.blocking)
+                for _ in f.when(pairing.is_chosen(f)):
+                    self._stage_chunk(f, pairing, place[0])
+            for _ in f.when(pairing.is_chosen(f)):
+                self._emit_task(f, *place)
+            for _ in f.when(pairing.is_chosen(f) ^ 1):
+                self._without(pairing)._emit_task(f, *place)
+
+    def _without(self, pairing: Pairing) -> Self:
+        """The same tasks by the plain product."""
+        chunk = self.chunk * pairing.rows // pairing.plain.rows
+        return replace(self, pairing=None, blocking=pairing.plain, chunk=chunk)
+
+    def _strips(self, chunk: Index) -> tuple[Index, Index]:
+        first = chunk * self.chunk
+        return first, least(first + self.chunk, self.epilogue.sink.map.height * self._across)
+
+    def _emit_task(self, f: Frame, chunk: Index, group: Index, block: Index) -> None:
+        output, size, (first, stop) = (
+            self.epilogue.sink.map,
+            self._block(f.isa),
+            self._strips(chunk),
+        )
         outputs = output.channels // self.groups
-        blocks, strips = ceil_divide(outputs, size), output.height * self._across
-        for task in f.share(ceil_divide(strips, self.chunk) * (self.groups * blocks)):
-            group, block = task // blocks % self.groups, task % blocks
-            first = task // (self.groups * blocks) * self.chunk
-            stop = least(first + self.chunk, strips)
-            if self.pairing:
-                for _ in f.restage(task, blocks):
-                    self.stage(f, first, stop)
-            for count in output_blocks(f, block, outputs, size):
-                for strip in f.loop(stop, start=first):
-                    row, column = self._corner(strip)
-                    pixels = self.sums(f, (row, column), group, block, count, strip - first)
-                    corner = row, column, group * outputs + block * size
-                    room = 1, room_left(output.width, column, rows)
-                    self.epilogue.emit(f, corner, count, pixels, room)
+        for count in output_blocks(f, block, outputs, size):
+            for strip in f.loop(stop, start=first):
+                row, column = self._corner(strip)
+                pixels = self.sums(f, (row, column), group, block, count, strip - first)
+                room = 1, room_left(output.width, column, self.blocking.rows)
+                corner = row, column, group * outputs + block * size
+                self.epilogue.emit(f, corner, count, pixels, room)
 
     @property
     def _across(self) -> Index:
@@ -112,12 +136,11 @@ class Direct(Kernel):
         (down, across), source = self.runs.dilations, self.source
         return window + y * down * source.pitch + x * across * source.pixel
 
-    def stage(self, f: Frame, first: Index, stop: Index) -> None:
-        """The codes of these strips, for products in pairs."""
-        assert self.pairing
-        self.pairing.clear(f)
+    def _stage_chunk(self, f: Frame, pairing: Pairing, chunk: Index) -> None:
+        first, stop = self._strips(chunk)
+        pairing.clear(f)
         for strip in f.loop(stop, start=first):
-            self._stage(f, self.pairing, strip, strip - first)
+            self._stage(f, pairing, strip, strip - first)
 
     def _stage(self, f: Frame, pairing: Pairing, strip: Index, sheet: Index) -> None:
         """Pixels past the map's edge repeat the last, lest they bring any codes from elsewhere."""
@@ -176,7 +199,7 @@ class Direct(Kernel):
         sums = ([f.constant(0, "int32", lanes)] * (2 * vectors) if wide else bias) * rows
         blocking, pairing = self.blocking, self.pairing
         if pairing:
-            sums = pairing.first_sums(f, sheet, bias)
+            sums = pairing.first_sums(f, sheet, channel, bias)
         run_bytes = runs.steps * len(sums) // rows * lanes * DEPTH
         offsets = [pixel * runs.strides[1] * source.pixel for pixel in range(rows)]
         ahead = weights + blocking.lead + sheet * runs.all_steps * blocking.prefetch_rate

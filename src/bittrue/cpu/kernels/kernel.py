@@ -124,13 +124,16 @@ class Frame(Function):
         """This portion's first task, and the one after its last."""
         return self.portion * tasks // self.portions, (self.portion + 1) * tasks // self.portions
 
-    def restage(self, task: Index, together: Index) -> Iterator[None]:
-        """A body that fills the scratch for so many tasks in a row, unless this thread just did."""
-        batch = self.value(task // together)
-        is_other = self._staged.load("int64").compare("!=", batch)
-        for _ in self.when(is_other | (self.value(task) < 1)):
+    def restage(self, task: Index, together: Index) -> Iterator[Value]:
+        """A body that fills the scratch for so many tasks in a row, unless this thread just did.
+
+        It is told whether this may be the thread's first time in the step.
+        """
+        batch, staged = self.value(task // together), self._staged.load("int64")
+        is_first = (staged < 0) | (self.value(task) < 1)
+        for _ in self.when(staged.compare("!=", batch) | is_first):
             self._staged.store(batch)
-            yield
+            yield is_first
 
     def share(self, tasks: Index, carried: list[Value] | None = None) -> Iterator[Index]:
         first, stop = self.bounds(tasks)

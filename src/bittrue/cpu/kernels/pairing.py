@@ -6,7 +6,7 @@ the excess is added after the loop, so that each sum is exact for any codes.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bittrue.cpu.counting import ceil_divide
 from bittrue.cpu.isa import DEPTH
@@ -14,33 +14,43 @@ from bittrue.cpu.isa.base import pairs
 from bittrue.cpu.kernels.kernel import Frame, Place
 from bittrue.cpu.kernels.product import LINE, Blocking, Rows
 from bittrue.cpu.llvm import Index, Pointer, Value
+from bittrue.cpu.llvm.processor import clock
 
 LANES = LINE // DEPTH
 FIRST, STOP = LANES - 2, LANES - 1  # in a sheet's header, after each row's correction
+CHOICE = 2  # its word in the scratch
+TRIAL_STEPS, TRIAL_PASSES, TRIAL_BYTES = 24, 3, 4096
 
 
 def paired_bytes(steps: int) -> int:
     return steps // 3 * 2 * DEPTH
 
 
+def sheet_bytes(runs: int, steps: int, rows: int) -> int:
+    """As [row, run, code]. A row's lines are odd, to spread the rows over cache sets."""
+    return rows * (runs * ceil_divide(paired_bytes(steps), LINE) | 1) * LINE
+
+
 @dataclass(frozen=True)
 class Pairing:
-    """Scratch holds two counts, headers, sheets, two lists, and the lines that have an excess."""
+    """Scratch holds two counts and the choice, headers, sheets, two lists, and lines with an excess."""
 
     windows: Place  # uint8 [line of a run, low or high or shift, code]
+    surplus: Place  # int32: what the pairs add to each output, whatever its codes are
     runs: int
     steps: int  # in each run
     rows: int
     sheets: int  # that are staged at a time
+    plain: Blocking
+    greatest_percent: int  # of the plain product's time, up to which pairs are chosen
 
     @property
     def sheet_bytes(self) -> int:
-        """As [row, run, code]. A row's lines are odd, to spread the rows over cache sets."""
-        return self.rows * (self.runs * self._lines | 1) * LINE
+        return sheet_bytes(self.runs, self.steps, self.rows)
 
     @property
     def scratch_bytes(self) -> int:
-        return self._area(2) + self.sheets * self.sheet_bytes
+        return max(self._area(2) + self.sheets * self.sheet_bytes, TRIAL_BYTES)
 
     @property
     def _lines(self) -> int:
@@ -58,6 +68,36 @@ class Pairing:
 
     def _header(self, f: Frame, sheet: Index) -> Pointer:
         return f.scratch + (sheet + 1) * LINE
+
+    def is_chosen(self, f: Frame) -> Value:
+        return f.scratch.entries(CHOICE, "int64") > 0
+
+    def choose(self, f: Frame, blocking: Blocking) -> None:
+        """Time both products on whatever is in the scratch.
+
+        Pairs lose while the core's other hardware thread takes its issue slots.
+        """
+        trial, data = replace(self, runs=1, steps=TRIAL_STEPS, sheets=1), f.scratch + LINE
+
+        def ticks(tile: Blocking, add: Callable[[list[Value], Rows], None]) -> Value:
+            sums = [f.constant(n, "int32", LANES) for n in range(tile.rows * tile.vectors)]
+            start = f.local(8)
+            for turn in f.loop(1 + TRIAL_PASSES * self.plain.rows // tile.rows, sums):
+                for _ in f.when(turn < 2):  # the first turn fills the caches
+                    start.store(clock(f))
+                add(sums, (data, [row * LINE for row in range(tile.rows)]))
+            spent = clock(f) - start.load("int64")
+            data.store(sum(sums[1:], sums[0]))  # or LLVM would drop the loop
+            return spent
+
+        paired = ticks(
+            blocking, lambda s, r: trial.accumulate(f, s, blocking, (0, 0), r, data, data)
+        )
+        plain = ticks(
+            self.plain,
+            lambda s, r: self.plain.accumulate(f, s, "uint8", r, data, TRIAL_STEPS, data),
+        )
+        (f.scratch + 8 * CHOICE).store(plain * self.greatest_percent - paired * 100)
 
     def clear(self, f: Frame) -> None:
         f.scratch.store(f.constant(0, "int64", 2))
@@ -109,9 +149,12 @@ class Pairing:
         carried[:2] = count + found, filled + found.clip(None, 1) * (self.rows * LINE)
         return staged
 
-    def first_sums(self, f: Frame, sheet: Index, bias: Sequence[Value]) -> list[Value]:
-        header = self._header(f, sheet)
-        return [each - header.entries(row, "int32") for row in range(self.rows) for each in bias]
+    def first_sums(
+        self, f: Frame, sheet: Index, channel: Index, bias: Sequence[Value]
+    ) -> list[Value]:
+        header, surplus = self._header(f, sheet), self.surplus + channel * 4
+        columns = [each - surplus.entries(v * LANES, "int32", LANES) for v, each in enumerate(bias)]
+        return [each - header.entries(row, "int32") for row in range(self.rows) for each in columns]
 
     def accumulate(
         self,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bittrue.cpu.llvm.function import Function
 from bittrue.cpu.llvm.text import type_of
-from bittrue.cpu.llvm.values import call, call_void
+from bittrue.cpu.llvm.values import Value, call, call_void
 
 DEFAULT_MXCSR = 0x1F80  # round to nearest, keep subnormals, trap nothing
 YIELD_HINT = 1
@@ -41,3 +41,8 @@ def default_rounding(f: Function) -> Iterator[None]:
         call_void(f.builder, "llvm.aarch64.set.fpcr", mode)
     else:
         yield
+
+
+def clock(f: Function) -> Value:
+    """Ticks at some steady rate."""
+    return call(f.builder, "llvm.readcyclecounter", type_of("int64"))

@@ -1,7 +1,6 @@
 """The step of a direct layer together with the depthwise one that reads it."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from bittrue.cpu.kernels.chained import Chained
 from bittrue.cpu.kernels.direct import Runs
 from bittrue.cpu.kernels.kernel import Address
 from bittrue.cpu.kernels.movement import excess
-from bittrue.cpu.plan import direct, matrix, pack, pairing, tiling
+from bittrue.cpu.plan import direct, matrix, pack, tiling
 from bittrue.cpu.plan.context import Context, allow_overread
 from bittrue.cpu.plan.epilogue import plan_epilogue, unstored_epilogue
 from bittrue.cpu.plan.filters import filters
@@ -69,17 +68,15 @@ def plan_chained(context: Context, layer: Convolution, reader: Convolution) -> N
     down, across = map(Reach, window.kernel, window.strides, befores)
     cells = _cells(context, context.graph.sole_activation(layer) or layer)
 
-    runs, paired = part.runs(isa), pairing.paired_isa(context, part)
-    tile = tiling.RegisterTile(_pixels_together(paired or isa, width, 4), cells.vectors, 0)
+    tile = tiling.RegisterTile(_pixels_together(isa, width, 4), cells.vectors, 0)
     band = _band(context, layer, rows, height, cells.vectors * isa.lanes)
     strips = min((band - 1) * down.stride + down.kernel, height) * math.ceil(width / tile.rows)
-    pairs = replace(pairing.plan(context, part, tile.rows), sheets=strips) if paired else None
-    allow_overread(part.source, 0, tile.rows * part.strides[1])
+    allow_overread(part.source, 0, 0)
     held = RING_BYTES // ((width + 8) // cells.size * cells.pitch(isa))
     taps = reader.weights.reshape(-1, 1, *window.kernel)
     lost = excess(reader.input.dtype, cells.operand)
     step = Chained(
-        direct=direct.kernel(context, part, tile, strips, None, pairs),
+        direct=direct.kernel(context, part, tile, strips),
         cells=cells,
         down=down,
         across=across,
@@ -91,7 +88,7 @@ def plan_chained(context: Context, layer: Convolution, reader: Convolution) -> N
         epilogue=epilogue,
     )
     registers = math.ceil(layer.output.channels / isa.lanes) * height * width
-    cycles = registers * (runs.all_steps * isa.dot_cycles + SLIDING_CYCLES)
+    cycles = registers * (step.direct.runs.all_steps * isa.dot_cycles + SLIDING_CYCLES)
     context.add(layer, step, cycles, step.scratch_bytes(isa))
 
 

@@ -1,7 +1,6 @@
 """The steps of a convolution."""
 
 import math
-from dataclasses import replace
 
 from bittrue.cpu.isa import DEPTH
 from bittrue.cpu.isa.matrix import ROWS
@@ -16,6 +15,7 @@ from bittrue.cpu.kernels.matrix import (
     STRIP,
     MatrixDirect,
 )
+from bittrue.cpu.kernels.pairing import sheet_bytes
 from bittrue.cpu.plan import chained, direct, matrix, pack, pairing, thinned, tiling
 from bittrue.cpu.plan.context import Context, allow_overread, is_free
 from bittrue.cpu.plan.epilogue import plan_epilogue
@@ -52,18 +52,19 @@ def _plan_direct(context: Context, whole: Filter) -> None:
     if source.itemsize == 1 and on_tiles < tile.cycles * math.prod(planned) / line:
         _plan_matrix(context, part, groups, matrix.in_tile_rows(runs), on_tiles)
         return
-    allow_overread(source, 0, tile.rows * part.strides[1])
-    allow_overread(epilogue.residual, 0, tile.rows)
+    allow_overread(source, 0, (1 + bool(paired)) * tile.rows * part.strides[1])
+    allow_overread(epilogue.residual, 0, (1 + bool(paired)) * tile.rows)
 
     height, width = epilogue.sink.map.sizes
     blocks = groups * math.ceil(outputs * planes(source) / (tile.vectors * isa.lanes))
     block_bytes = runs.all_steps * tile.vectors * isa.lanes * DEPTH
     strips, skips = height * math.ceil(width / tile.rows), part.skips(context, runs, tile.rows)
-    pairs = None if skips or not paired else pairing.plan(context, part, tile.rows)
-    staged_bytes = strips * pairs.sheet_bytes if pairs else 0
-    chunk = part.chunk(context, strips, blocks, block_bytes, staged_bytes)
-    pairs = pairs and replace(pairs, sheets=chunk)
-    dense = direct.kernel(context, part, tile, chunk, skips, pairs)
+    paired = None if skips else paired
+    staged_bytes = strips * sheet_bytes(runs.down * runs.across, runs.steps, tile.rows)
+    chunk = part.chunk(context, strips, blocks, block_bytes, staged_bytes if paired else 0)
+    dense = direct.kernel(context, part, tile, chunk, skips)
+    if paired:
+        dense = pairing.in_pairs(context, part, dense, paired)
     step = thinned.plan(context, whole, dense) or dense
     context.add(layer, step, tile.cycles * groups * height * width / line, step.scratch_bytes(isa))
 

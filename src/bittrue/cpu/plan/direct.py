@@ -7,8 +7,7 @@ from bittrue.cpu.isa import DEPTH
 from bittrue.cpu.kernels.direct import Direct, Skips
 from bittrue.cpu.kernels.epilogue import Epilogue
 from bittrue.cpu.kernels.kernel import Map
-from bittrue.cpu.kernels.pairing import Pairing
-from bittrue.cpu.plan import pack, pairing, tiling
+from bittrue.cpu.plan import pack, tiling
 from bittrue.cpu.plan.context import Context, is_free
 from bittrue.cpu.plan.filters import Filter, filters
 from bittrue.cpu.plan.movement import as_operand
@@ -38,22 +37,20 @@ def kernel(
     part: Filter,
     tile: tiling.RegisterTile,
     chunk: int,
-    skips: Skips | None,
-    pairs: Pairing | None,
+    skips: Skips | None = None,
 ) -> Direct:
     isa = context.isa.for_operand(part.source.dtype)
     (groups, _), runs = part.split(isa), part.runs(isa)
     block_bytes = runs.all_steps * tile.vectors * isa.lanes * DEPTH
-    stepping = pairing.paired_isa(context, part) if pairs else None
     return Direct(
         source=part.source,
-        bias=pairing.bias(context, part) if pairs else part.bias(context),
+        bias=part.bias(context),
         weights=part.packed(context, runs, tile.vectors, groups),
         groups=groups,
         runs=runs,
         skips=skips,
-        pairing=pairs,
-        blocking=tiling.blocking(stepping or isa, tile, chunk, is_free(part.layer), block_bytes),
+        pairing=None,
+        blocking=tiling.blocking(isa, tile, chunk, is_free(part.layer), block_bytes),
         chunk=chunk,
         epilogue=part.epilogue,
     )

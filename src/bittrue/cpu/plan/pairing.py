@@ -1,20 +1,24 @@
 """Which layers take their products in pairs, and the constants for that."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from bittrue.arith import pairs
 from bittrue.arith.lanes import Array
+from bittrue.cpu.counting import round_up
 from bittrue.cpu.isa import DEPTH, Isa
 from bittrue.cpu.isa.x86 import PairedDot
-from bittrue.cpu.kernels.direct import Runs
-from bittrue.cpu.kernels.kernel import Address
+from bittrue.cpu.kernels.direct import Direct, Runs
+from bittrue.cpu.kernels.kernel import known
 from bittrue.cpu.kernels.pairing import Pairing, paired_bytes
-from bittrue.cpu.kernels.product import LINE
-from bittrue.cpu.plan import pack
+from bittrue.cpu.kernels.product import LINE, Blocking
+from bittrue.cpu.plan import pack, tiling
 from bittrue.cpu.plan.context import Context, is_free
 from bittrue.cpu.plan.filters import Filter
+
+GREATEST_PERCENT = 90  # staging and the excess take the rest
 
 
 def paired_isa(context: Context, part: Filter) -> Isa | None:
@@ -31,28 +35,47 @@ def paired_isa(context: Context, part: Filter) -> Isa | None:
     return context.isa.slower(PairedDot, 2 / 3) if suits else None
 
 
-def plan(context: Context, part: Filter, rows: int) -> Pairing:
-    """For one sheet. Codes past the paired ones, to the end of their line, have no excess."""
-    runs = part.runs(context.isa)
+def in_pairs(context: Context, part: Filter, dense: Direct, paired: Isa) -> Direct:
+    """The plain product, which it may fall back on, takes two strips at once where they fit."""
+    (height, width), runs = part.epilogue.sink.map.sizes, dense.runs
+    rows, vectors = dense.blocking.rows, dense.blocking.vectors
+    pairs_up = math.ceil(width / rows) % 2 == 0 or (height == 1 and width > 8 * rows)
+    together = 2 if pairs_up and context.isa.holds(2 * rows, vectors) else 1
+    chunk = round_up(known(dense.chunk), together)
+
+    def blocking(isa: Isa, strips: int) -> Blocking:
+        tile = tiling.RegisterTile(strips * rows, vectors, 0)
+        return tiling.blocking(isa, tile, chunk // strips, False, dense.blocking.lead)
+
+    pairing = Pairing(
+        windows=context.table(part.layer, "windows", _window_lines(part, runs)),
+        surplus=context.table(part.layer, "surplus", _surplus(part, runs)),
+        runs=runs.down * runs.across,
+        steps=runs.steps,
+        rows=rows,
+        sheets=chunk,
+        plain=blocking(context.isa, together),
+        greatest_percent=GREATEST_PERCENT,
+    )
+    return replace(dense, pairing=pairing, blocking=blocking(paired, 1), chunk=chunk)
+
+
+def _window_lines(part: Filter, runs: Runs) -> Array:
+    """Codes past the paired ones, to the end of their line, have no excess."""
     low, shift = _windows(part, runs)
     parts = zip((low, low + pairs.WINDOW, shift), (0, 255, 0), strict=True)
     padded = [np.pad(each, (0, -len(low) % LINE), constant_values=rest) for each, rest in parts]
-    table = np.array(padded).astype(np.uint8).reshape(3, -1, LINE).swapaxes(0, 1)
-    windows = context.table(part.layer, "windows", table)
-    return Pairing(windows, runs.down * runs.across, runs.steps, rows, 1)
+    return np.array(padded).astype(np.uint8).reshape(3, -1, LINE).swapaxes(0, 1)
 
 
-def bias(context: Context, part: Filter) -> Address:
-    """Less what the pairs add to each output whatever its codes are."""
-    layer, runs = part.layer, part.runs(context.isa)
-    _, shift = _windows(part, runs)
+def _surplus(part: Filter, runs: Runs) -> Array:
+    layer, (_, shift) = part.layer, _windows(part, runs)
     weights = pack.weight_runs(part.weights, layer.input.channels, 1, runs.across)
     quads = weights[..., : len(shift)].reshape(*weights.shape[:2], -1, 2, DEPTH)
     first, second = (quads[..., n, :].astype(np.int16) for n in range(2))
     shifts = shift.astype(np.int16).reshape(-1, 2, DEPTH)
     terms = first * (second + shifts[:, 0]) + second * shifts[:, 1]  # each is below 2^15
-    surplus = terms.sum((1, 2, 3), np.int32)
-    return context.table(layer, "paired bias", pack.folded_bias(layer, part.weights) - surplus)
+    return np.asarray(terms.sum((1, 2, 3), np.int32))
 
 
 def _windows(part: Filter, runs: Runs) -> tuple[Array, Array]:
