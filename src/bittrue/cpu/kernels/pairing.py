@@ -33,7 +33,7 @@ def sheet_bytes(runs: int, steps: int, rows: int) -> int:
 
 @dataclass(frozen=True)
 class Pairing:
-    """Scratch holds two counts and the choice, headers, sheets, two lists, and lines with an excess."""
+    """Scratch holds counts and the choice, headers, sheets, two lists, and lines with an excess."""
 
     windows: Place  # uint8 [line of a run, low or high or shift, code]
     surplus: Place  # int32: what the pairs add to each output, whatever its codes are

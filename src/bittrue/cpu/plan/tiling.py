@@ -28,6 +28,7 @@ MATRIX_LEAD = 64 << 10  # tile registers take weights several times as fast
 MOST_ROWS = 14
 WINOGRAD_BLOCK = 32  # outputs
 OWN_PIXELS_GAIN = 8
+LEAST_OWN_TILES, OWN_WEIGHTS = 16, 4 * SECOND_LEVEL_BUDGET
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,11 @@ def winograd_tile(isa: Isa, tiles: int, inputs: int, outputs: int) -> RegisterTi
     """A block is narrow, since its sums for every tap wait in cache for their transform."""
     steps, most = math.ceil(inputs / DEPTH), WINOGRAD_BLOCK // isa.lanes
     return register_tile(isa, tiles, outputs, steps, most_vectors=most)
+
+
+def winograd_sharers(tiles: int, weight_bytes: int, threads: int) -> int:
+    """The threads that take tiles of their own. Those that share tiles each transform them all."""
+    return max(min(threads, tiles // LEAST_OWN_TILES), 1) if weight_bytes <= OWN_WEIGHTS else 1
 
 
 def winograd_batch(tile: Tile, tiles: int, rows: int, inputs: int, outputs: int) -> int:

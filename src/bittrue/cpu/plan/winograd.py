@@ -25,6 +25,8 @@ def plan_winograd(context: Context, layer: Winograd) -> None:
     allow_overread(source, 0, 0)
     allow_overread(epilogue.residual, span, span)
     tiles = math.prod(math.ceil(size / span) for size in planned_sizes(layer))
+    sharers = tiling.winograd_sharers(tiles, layer.weights.size, context.threads)
+    tiles = math.ceil(tiles / sharers)
     tile = tiling.winograd_tile(isa, tiles, inputs, outputs)
     batch = tiling.winograd_batch(layer.tile, tiles, tile.rows, inputs, outputs)
     staging = winograd.Staging.of(isa, layer.tile, inputs, batch, tile.vectors)
@@ -45,7 +47,7 @@ def plan_winograd(context: Context, layer: Winograd) -> None:
         staging=staging,
         epilogue=epilogue,
     )
-    context.add(layer, kernel, tile.cycles * layer.tile.taps * layer.groups, staging.size)
+    context.add(layer, kernel, sharers * tile.cycles * layer.tile.taps * layer.groups, staging.size)
 
 
 def _halving_pool(graph: Graph, layer: Winograd) -> MaxPool | None:
