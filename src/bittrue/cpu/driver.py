@@ -53,7 +53,7 @@ class Mail(IntEnum):
     SCRATCH = 4
     THREADS = 5
     PORTIONS = 6  # in each share
-    LEFT = 7  # the portions that are left in its upper half, and those that others ran in its lower
+    LEFT = 7  # upper half: those left after the first; lower half: those that others took
     IN_USE = 8  # while set, the helper does not go to sleep
 
 
@@ -112,8 +112,7 @@ class _Driver:
                         f.call(kernel, [*pointers, portion, threads * portions])
 
             pointers[-1].store(f.constant(-1))
-            for _ in f.when(portions < 2):
-                f.call(kernel, [*pointers, thread, threads])
+            f.call(kernel, [*pointers, thread * portions, threads * portions])
             for _ in f.when(portions > 1):
                 run_from(thread, lambda left, lost: left + lost, 0)
                 was_helped = _word(mailbox, Mail.LEFT).observe() & (1 << HALF) - 1 > 0
@@ -145,7 +144,7 @@ class _Driver:
                 offer: list[Pointer | Value] = [kernel, arguments, bases, theirs, threads, portions]
                 for field, value in enumerate(offer, Mail.KERNEL):
                     _word(mailbox, field).store(value)
-                _word(mailbox, Mail.LEFT).post((portions > 1).select(portions << HALF, 0))
+                _word(mailbox, Mail.LEFT).publish(portions - 1 << HALF)
                 for _ in f.when(thread > 0):
                     mailbox.publish(OFFERED)
             f.call(self.work, [_mailbox(job, 0), 0])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Self
 
 from bittrue.cpu.counting import ceil_divide, round_up
@@ -11,6 +12,7 @@ from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place, loose
 from bittrue.cpu.kernels.pairing import Pairing
 from bittrue.cpu.kernels.product import (
+    LINE,
     UNROLLED_STEPS,
     Blocking,
     output_blocks,
@@ -117,10 +119,18 @@ class Direct(Kernel):
         for count in output_blocks(f, block, outputs, size):
             for strip in f.loop(stop, start=first):
                 row, column = self._corner(strip)
+                corner = row, column, group * outputs + block * size
+                self._claim_outputs(f, output.at(*corner), count)
                 pixels = self.sums(f, (row, column), group, block, count, strip - first)
                 room = 1, room_left(output.width, column, self.blocking.rows)
-                corner = row, column, group * outputs + block * size
                 self.epilogue.emit(f, corner, count, pixels, room)
+
+    def _claim_outputs(self, f: Frame, target: Place, count: int) -> None:
+        """Their lines arrive while the sums are taken."""
+        output = self.epilogue.sink.map
+        if not f.isa.is_microcontroller and count >= 2 * f.isa.lanes:
+            for n, byte in product(range(self.blocking.rows), range(0, count, LINE)):
+                (target + (n * output.pixel + byte)).prefetch_to_write()
 
     @property
     def _across(self) -> Index:

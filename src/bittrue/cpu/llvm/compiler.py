@@ -37,8 +37,8 @@ def describe_host() -> Machine:
 
 
 def _new_target(machine: Machine) -> llvm.TargetMachine:
-    # Otherwise LLVM splits that instruction to shorten a chain, though ours are never waited for.
-    tuning = ["fast-dpwssd"] * any(name.endswith("vnni") for name in machine.features)
+    # The first keeps LLVM from splitting that instruction; older cores take the second as a no-op.
+    tuning = ["fast-dpwssd", "prfchw"] * ("avx2" in machine.features)
     features = ",".join(f"+{name}" for name in (*machine.features, *tuning))
     target = llvm.Target.from_triple(machine.triple)
     return target.create_target_machine(features=features, opt=2, reloc="pic", codemodel="small")

@@ -287,6 +287,10 @@ def interleaved(parts: Sequence[Value]) -> Value:
     return join(parts).pick(n * lanes + lane for lane in range(lanes) for n in range(len(parts)))
 
 
+def _as_word(number: Index) -> str:
+    return str(number) if isinstance(number, Value) else f"i64 {number}"
+
+
 @dataclass(eq=False, slots=True)
 class Pointer:
     """An address. Offsets are in bytes, and nothing is assumed to be aligned."""
@@ -301,7 +305,7 @@ class Pointer:
     def __add__(self, offset: Index) -> "Pointer":
         if offset == 0:
             return self
-        index = offset if isinstance(offset, Value) else f"i64 {offset}"
+        index = _as_word(offset)
         return Pointer(self.builder, self.builder.compute(f"getelementptr i8, {self}, {index}"))
 
     def where(self, condition: Value, otherwise: "Pointer") -> "Pointer":
@@ -338,24 +342,26 @@ class Pointer:
 
     def prefetch(self) -> None:
         """Start reading a line into the second-level cache. This never faults."""
-        read, second_level, data = (Value(self.builder, type_of("int32"), n) for n in "021")
-        call_void(self.builder, "llvm.prefetch.p0", self, read, second_level, data)
+        self._prefetch(writes=0, nearness=2)
+
+    def prefetch_to_write(self) -> None:
+        """Start taking a line from the other cores."""
+        self._prefetch(writes=1, nearness=3)
+
+    def _prefetch(self, writes: int, nearness: int) -> None:
+        options = (Value(self.builder, type_of("int32"), str(n)) for n in (writes, nearness, 1))
+        call_void(self.builder, "llvm.prefetch.p0", self, *options)
 
     def observe(self) -> Value:
         """The int64 here, and with it all that its publisher wrote before."""
         return self._word(f"load atomic i64, {self} acquire, align 8")
 
-    def publish(self, number: int) -> None:
-        self._word(f"atomicrmw xchg {self}, i64 {number} release")
-
-    def post(self, value: Value) -> None:
-        """Store an int64 that other threads may be drawing from."""
-        self.builder.do(f"store atomic {value}, {self} monotonic, align 8")
+    def publish(self, number: Index) -> None:
+        self.builder.do(f"store atomic {_as_word(number)}, {self} release, align 8")
 
     def draw_number(self, step: Index = 1) -> Value:
         """The int64 here, which then moves on by `step`. No two threads draw the same."""
-        added = step if isinstance(step, Value) else f"i64 {step}"
-        return self._word(f"atomicrmw add {self}, {added} monotonic")
+        return self._word(f"atomicrmw add {self}, {_as_word(step)} monotonic")
 
     def claim(self, expected: int, replacement: int) -> Value:
         """Whether the int64 here was as expected, so that this thread alone replaced it."""
