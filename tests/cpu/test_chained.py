@@ -82,3 +82,15 @@ def test_a_layer_that_gains_from_tile_registers_keeps_them(inputs, chains):
     b, shape = WideBuilder(0), (1, inputs, 16, 16)
     graph = b.graph(chain(b, shape, 64, POINTWISE, square(3, 1))[1])
     assert ("Chained" in kernels_of(graph, shape, "amx")) == chains
+
+
+def test_a_long_signal_is_not_chained():
+    b, shape = WideBuilder(0), (1, 2, 1, 2000)
+    graph = b.graph(chain(b, shape, 4, POINTWISE, square(3, 1))[1])
+    assert "Chained" not in kernels_of(graph, shape)
+
+
+def test_dense_layers_chain_too():
+    b = WideBuilder(0)
+    graph = b.graph(chain(b, (1, 20), 40, g.Window(), g.Window())[1])
+    assert_same_bytes(graph, batch_for(graph, (1, 20), 2), CHAINING)

@@ -110,12 +110,8 @@ class Direct(Kernel):
         return first, least(first + self.chunk, self.epilogue.sink.map.height * self._across)
 
     def _emit_task(self, f: Frame, chunk: Index, group: Index, block: Index) -> None:
-        output, size, (first, stop) = (
-            self.epilogue.sink.map,
-            self._block(f.isa),
-            self._strips(chunk),
-        )
-        outputs = output.channels // self.groups
+        output, size = self.epilogue.sink.map, self._block(f.isa)
+        outputs, (first, stop) = output.channels // self.groups, self._strips(chunk)
         for count in output_blocks(f, block, outputs, size):
             for strip in f.loop(stop, start=first):
                 row, column = self._corner(strip)

@@ -20,6 +20,7 @@ from bittrue.graph import Activation, Convolution
 
 VECTORS = 2
 LARGEST_KERNEL = 7
+LONGEST_ROW = 1024  # pixels; threads cannot split one, and the ring would leave the cache
 RING_BYTES = 12 << 10
 SLIDING_CYCLES = 4  # for each register of the map between the layers
 LEAST_BAND = 14  # rows; a band makes those at its ends again
@@ -37,6 +38,7 @@ def depthwise_reader(context: Context, layer: Convolution) -> Convolution | None
         context.isa.takes_cells
         and (layer.groups, layer.input.dtype) == (1, "uint8")
         and all(map(_is_plain, (layer, reader)))
+        and context.layout.sizes(reader.input)[1] <= LONGEST_ROW
         and window.dilations == (1, 1)
         and max(window.kernel) <= LARGEST_KERNEL
         and all(max(pads) < size for pads, size in zip(window.pads, window.kernel, strict=True))
