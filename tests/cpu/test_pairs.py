@@ -64,11 +64,11 @@ def test_one_weight_past_the_bound_rules_pairs_out():
     ("extra", "expected"),
     [("sse4a", False), ("avx512vp2intersect", False), ("sse4a avx512vp2intersect", True)],
 )
-def test_only_zen_5_takes_pairs_and_subnormals(extra, expected, monkeypatch):
+def test_only_zen_5_takes_pairs(extra, expected, monkeypatch):
     isa = ISAS["avx512vnni"]
     machine = replace(isa.machine, features=(*isa.features, *extra.split()))
     monkeypatch.setattr("bittrue.cpu.isa.host", lambda: machine)
-    assert choose_isa(None).pairs_products == choose_isa(None).takes_subnormals == expected
+    assert choose_isa(None).pairs_products == expected
 
 
 @pytest.mark.parametrize(

@@ -25,15 +25,7 @@ ISAS: dict[str, Isa] = {
     for isa in (
         # A product of tiles takes 16 cycles at best; the rest is an allowance for its loads.
         ByteDot("amx", _AMX, lanes=16, registers=32, dot_cycles=0.5, matrix_cycles=24),
-        ByteDot(
-            "avx512vnni",
-            _AVX512,
-            lanes=16,
-            registers=32,
-            dot_cycles=0.5,
-            pairs_products=True,
-            takes_subnormals=True,
-        ),
+        ByteDot("avx512vnni", _AVX512, lanes=16, registers=32, dot_cycles=0.5, pairs_products=True),
         ByteDot("avxvnni", (*_AVX2, "avxvnni"), lanes=8, registers=16, dot_cycles=0.5),
         QuadDot("avx2", _AVX2, lanes=8, registers=16, dot_cycles=0.8),
         NEON_PLAIN if _IS_ARM and "dotprod" not in host().features else NEON_DOT,

@@ -28,7 +28,6 @@ class Isa:
     dot_cycles: float  # for one register of sums to take one step
     matrix_cycles: float | None = None  # for one product of tile registers, where it has such
     pairs_products: bool = False  # whether its adders have time for `arith.pairs`
-    takes_subnormals: bool = False  # at full speed
     calls_twins: bool = False  # slower to run than twins in line, and far quicker to compile
     is_microcontroller: bool = False  # it has no cache to fill ahead, and no room for Winograd
 
@@ -64,8 +63,8 @@ class Isa:
         return replace(self, features=(), calls_twins=bool(self.features) or self.calls_twins)
 
     def for_any_maker(self) -> Self:
-        """Without the forms that gain on one maker's cores, and lose on others'."""
-        return replace(self, pairs_products=False, takes_subnormals=False)
+        """Without the form that gains on one maker's cores, and loses on others'."""
+        return replace(self, pairs_products=False)
 
     def operand_for(self, runs: Iterable[Array]) -> str:
         """The type in which codes meet these weights, which are read along their last axis."""

@@ -70,20 +70,6 @@ class DoubleScaler:
 
 
 @dataclass(frozen=True)
-class SubnormalScaler:
-    """For zero points of 0. The bits of a sum below 2^24 are a float of as many least steps.
-
-    Its product rounds to those steps, ties to even, so the bits are the code. A larger sum reads
-    as larger still, and a negative one keeps its sign bit, even as a NaN: both saturate.
-    """
-
-    factor: Place
-
-    def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
-        return (sums.to("int32").view("float32") * constants(self.factor, "float32")).view("int32")
-
-
-@dataclass(frozen=True)
 class OffsetScaler:
     """Another scaler, from some entry of its tables on."""
 

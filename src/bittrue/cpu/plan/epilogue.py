@@ -11,7 +11,7 @@ from bittrue.cpu.kernels import activations
 from bittrue.cpu.kernels.activations import Curve
 from bittrue.cpu.kernels.epilogue import Epilogue, Sink
 from bittrue.cpu.kernels.kernel import Buffer, Map
-from bittrue.cpu.kernels.scaler import FloatScaler, Scaler, SubnormalScaler
+from bittrue.cpu.kernels.scaler import FloatScaler, Scaler
 from bittrue.cpu.plan.context import Context
 from bittrue.cpu.plan.memory import TABLE_OVERREAD
 from bittrue.graph import Activation, Add, Gate, Linear, Multiply, Rescale, Table, Tensor
@@ -65,9 +65,6 @@ def _scaler(context: Context, layer: Rescaling, reader: Activation | None = None
     scaler = fastest_scaler(context, layer.rescale, layer.sums, bits)
     if isinstance(scaler, FloatScaler) and isinstance(reader, Table):  # which clamps first
         return replace(scaler, may_turn_negative=False)
-    starts_at_zero = reader is None and not layer.output.quantization.zero_point.any()
-    if isinstance(scaler, FloatScaler) and starts_at_zero and context.isa.takes_subnormals:
-        return SubnormalScaler(scaler.factor)
     return scaler
 
 
