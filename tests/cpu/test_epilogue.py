@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bittrue import graph as g
-from bittrue.cpu.kernels.scaler import DoubleScaler, IntegerScaler, SubnormalScaler
+from bittrue.cpu.kernels.scaler import DoubleScaler, FloatScaler, IntegerScaler
 from tests.cpu.harness import PADDED, assert_same_bytes, parts_named
 from tests.cpu.test_random_graphs import batch_for
 from tests.random_layers import WideBuilder
@@ -37,7 +37,7 @@ def test_a_result_that_may_leave_32_bits_is_not_rescaled_as_a_double(gain, scale
 
 
 @pytest.mark.parametrize(("dtype", "least"), [("uint8", 2**-16), ("uint16", 2**-8)])
-def test_a_sum_that_is_read_as_a_float_rounds_and_saturates_as_it_should(dtype, least):
+def test_a_sum_of_any_size_rounds_and_saturates_as_it_should(dtype, least):
     edges = np.array([0, 2**15, 2**22, 2**23, 2**24, 0x7F800000, 0x7FC00000, 2**31 - 200])
     middles, factors = np.meshgrid([*edges, *-edges], [least, 0.5, 0.375, 0.0123456, 77.7])
     b, shape, count = WideBuilder(0), (1, 1, 256), middles.size
@@ -52,5 +52,5 @@ def test_a_sum_that_is_read_as_a_float_rounds_and_saturates_as_it_should(dtype, 
         "clamp": g.Clamp(*(np.full(count, end, np.int32) for end in (0, np.iinfo(dtype).max))),
     }
     graph = b.graph(b.append(g.Convolution, (source,), output, **fields))
-    assert list(map(type, parts_named("scaler", graph, shape, "avx512vnni"))) == [SubnormalScaler]
+    assert list(map(type, parts_named("scaler", graph, shape, "avx512vnni"))) == [FloatScaler]
     assert_same_bytes(graph, [b.values[source]], threads=(1,))
