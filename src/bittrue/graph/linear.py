@@ -24,6 +24,7 @@ from bittrue.graph.window import Window
 
 LARGEST_WEIGHT = 127  # only a model that was already quantized has -128
 LONGEST_SUM = 2**24  # products; keeps every bound exact in float64
+THIN_GROUP = 64  # channels, among which `thin_order` may move one
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -101,7 +102,29 @@ class Linear(Operator):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Convolution(Linear):
-    """Weights are [outputs, inputs / groups, *kernel]. With no kernel axes, it is a dense layer."""
+    """Weights are [outputs, inputs / groups, *kernel]. With no kernel axes, it is a dense layer.
+
+    `thin_order` changes no value. It says that most inputs are zero, and lists the channels so
+    that those which are zero together are neighbours.
+    """
+
+    thin_order: Array | None = None
+
+    def check(self) -> None:
+        super().check()
+        if self.thin_order is not None:
+            order, channels = self.thin_order, np.arange(self.input.channels)
+            require_array("the thin order", order, "int32", channels.shape, 0, channels[-1])
+            stays = np.array_equal(order // THIN_GROUP, channels // THIN_GROUP)
+            require(
+                stays and np.array_equal(np.sort(order), channels),
+                f"the thin order must list each channel once, within its group of {THIN_GROUP}",
+            )
+            is_plain = self.groups == 1 and self.window.spacing is None
+            require(
+                is_plain and not self.input.quantization.zero_point.any(),
+                "a thin layer has no groups, spacing or input zero points",
+            )
 
     @property
     def is_depthwise(self) -> bool:

@@ -181,6 +181,10 @@ class FloatGraph:
     decided: frozenset[str] = frozenset()  # tensors that follow from a decision, and stay in float
 
     @property
+    def has_fixed_sizes(self) -> bool:
+        return all(None not in self.shapes[port.name] for port in self.inputs)
+
+    @property
     def judged(self) -> list[str]:
         """The outputs; in place of a decided one, the tensors that it was decided from."""
         names = [port.name for port in self.outputs]

@@ -88,6 +88,7 @@ def quantize(
         accumulator_bits,
         bool(isa and isa.sums_quads),
         bool(isa and isa.pairs_products),
+        isa.thin_share if isa else 0,
     )
     cycles = partial(convolution_cycles, isa) if isa else _gpu_cycles
     preprocess = None if preprocess is None else as_preprocess(preprocess)

@@ -24,6 +24,7 @@ class Options:
     accumulator_bits: int | None = None
     target_sums_quads: bool = False
     target_pairs_products: bool = False
+    target_thin_share: float = 0
 
     def __post_init__(self) -> None:
         require_choice("winograd_calibration", self.winograd_calibration, ("auto", *STRATEGIES))

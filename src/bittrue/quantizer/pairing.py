@@ -10,8 +10,6 @@ from bittrue.importer.nodes import Conv, FloatGraph, Function, Node
 from bittrue.quantizer.statistics import WindowStatistics
 
 MOST_STRAYS = 0.01  # of the codes. Each one outside its window costs several products
-MOST_ZERO_STEPS = 0.4  # past this share, a layer skips them instead
-STEP = 4  # codes
 
 
 def gains_from_pairs(
@@ -19,8 +17,9 @@ def gains_from_pairs(
 ) -> bool:
     (outputs, inputs, *_), window = layer.weights.shape, layer.window.planar()
     is_plain = layer.groups == 1 and window.spacing is None and layer.weight_scale is None
-    is_fixed = all(None not in graph.shapes[port.name] for port in graph.inputs)
-    if not (is_plain and is_fixed and source.dtype == "uint8" and seen and seen.pixels):
+    if not (
+        is_plain and graph.has_fixed_sizes and source.dtype == "uint8" and seen and seen.pixels
+    ):
         return False
     terms = inputs * (window.kernel[1] if window.dilations[1] == 1 else 1)
     pixels = math.prod(size or 0 for size in graph.shapes[layer.outputs[0]]) // outputs
@@ -28,9 +27,7 @@ def gains_from_pairs(
         return False
     codes = np.rint(np.concatenate(seen.pixels) / source.scale) + source.zero_point
     places = codes - pairs.window_start(source.zero_point)
-    zero_steps = ~codes[:, : inputs - inputs % STEP].reshape(-1, STEP).any(1)
-    is_thin = zero_steps.size and zero_steps.mean() > MOST_ZERO_STEPS
-    return not is_thin and bool(np.mean((places < 0) | (places > pairs.WINDOW)) < MOST_STRAYS)
+    return bool(np.mean((places < 0) | (places > pairs.WINDOW)) < MOST_STRAYS)
 
 
 def _feeds_depthwise(graph: FloatGraph, node: Node) -> bool:

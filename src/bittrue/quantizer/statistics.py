@@ -202,14 +202,15 @@ class WindowStatistics:
         )
         self.moments = Moments(self.groups * sets, taps * self.size)
         self.pixels: list[Array] = []  # a few of each of the first samples
+        self.zeros: list[Array] = []  # a bit for each channel of more pixels
         self._rng = np.random.default_rng(0)
 
     def add(self, pixels: Array) -> None:
         rows = windows(pixels, self.window, self.moments.wanted_rows, self._rng, self.size == 1)
-        if len(self.pixels) < SAMPLES_KEPT and self.sets == 1 and len(rows) > 1:
-            self.pixels.append(
-                rows[:: math.ceil(len(rows) / PIXELS_KEPT), rows.shape[1] // 2].copy()
-            )
+        if self.sets == 1 and len(rows) > 1 and len(self.zeros) < SAMPLES_KEPT:
+            centres = rows[:, rows.shape[1] // 2]
+            self.pixels.append(centres[:: math.ceil(len(rows) / PIXELS_KEPT)].copy())
+            self.zeros.append(np.packbits(centres == 0, 1))
         by_set = rows.reshape(*rows.shape[:2], self.sets, -1).transpose(2, 0, 1, 3)
         self.moments.add(self.grouped(by_set))
 

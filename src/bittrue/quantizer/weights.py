@@ -56,7 +56,9 @@ class DirectWeights:
         seen: WindowStatistics | None,
         options: Options,
         is_paired: bool,
+        thin_order: Array | None,
     ) -> None:
+        self._fields = {"groups": layer.groups, "thin_order": thin_order}
         self._layer, self._source, (outputs, inputs, *_) = layer, source, layer.weights.shape
         self._seen = seen if options.weight_rounding == "feedback" else None
         self._weights = _in_sets(layer.weights, layer.groups)
@@ -94,9 +96,7 @@ class DirectWeights:
         sets = _in_sets(codes, self._layer.groups)
         for part in self._parts():
             sets[:, part] = self._round(self._weights[:, part], units[:, part])
-        return {"weights": codes, "groups": self._layer.groups}, grouped_range(
-            codes, self._source.centred
-        )
+        return {"weights": codes, **self._fields}, grouped_range(codes, self._source.centred)
 
     def _round(self, weights: Array, units: Array) -> Array:
         seen, (sets, outputs, taps, channels) = self._seen, weights.shape

@@ -28,6 +28,7 @@ class Isa:
     dot_cycles: float  # for one register of sums to take one step
     matrix_cycles: float | None = None  # for one product of tile registers, where it has such
     pairs_products: bool = False  # whether its adders have time for `arith.pairs`
+    thin_share: float = 0  # of a layer's steps: up to so many, it gains by skipping the others
     calls_twins: bool = False  # slower to run than twins in line, and far quicker to compile
     is_microcontroller: bool = False  # it has no cache to fill ahead, and no room for Winograd
 

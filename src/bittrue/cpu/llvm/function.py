@@ -46,25 +46,35 @@ class Function:
         if isinstance(start, int) and isinstance(stop, int) and stop - start <= 1:
             yield from range(start, stop)
             return
-        builder, values = self.builder, [] if carried is None else carried
+        counter = "int32" if has_short_addresses(self.builder) else "int64"
+        first, limit = (self.value(end).to(counter) for end in (start, stop))
+        for index in self._cycle(first, lambda n: n < limit, lambda n: n + 1, carried or []):
+            yield index.to("int64")
+
+    def _cycle(
+        self,
+        first: Value,
+        holds: Callable[[Value], Value],
+        advance: Callable[[Value], Value],
+        carried: list[Value],
+    ) -> Iterator[Value]:
+        builder, firsts = self.builder, [first, *carried]
         before, test, body, after = builder.block, *(builder.new_block() for _ in "abc")
-        counter = "int32" if has_short_addresses(builder) else "int64"
-        firsts, limit = [self.value(start).to(counter), *values], self.value(stop).to(counter)
         builder.jump(test)
         builder.block = test
-        phis = [Value(builder, first.type, builder.new_name()) for first in firsts]
-        index, *values[:] = phis
-        builder.branch((index < limit).name, body, after)
+        phis = [Value(builder, each.type, builder.new_name()) for each in firsts]
+        state, *carried[:] = phis
+        builder.branch(holds(state).name, body, after)
         builder.block = body
-        yield index.to("int64")
+        yield state
         test.lines[:0] = [
-            f"{phi.name} = phi {phi.type} [{first.name}, {before.label}], "
+            f"{phi.name} = phi {phi.type} [{each.name}, {before.label}], "
             f"[{following.name}, {builder.block.label}]"
-            for phi, first, following in zip(phis, firsts, [index + 1, *values], strict=True)
+            for phi, each, following in zip(phis, firsts, [advance(state), *carried], strict=True)
         ]
         builder.jump(test)
         builder.block = after
-        values[:] = phis[1:]
+        carried[:] = phis[1:]
 
     def blocks(
         self, total: int, size: int, carried: list[Value] | None = None
@@ -77,12 +87,8 @@ class Function:
 
     def set_bits(self, mask: Value, carried: list[Value]) -> Iterator[Value]:
         """The place of each, from the lowest on."""
-        values = [mask, *carried]
-        for _ in self.loop(mask.overloaded("llvm.ctpop"), values):
-            left, *carried[:] = values
+        for left in self._cycle(mask, lambda m: m.compare("!=", 0), lambda m: m & m - 1, carried):
             yield call(self.builder, "llvm.cttz.i64", left.type, left, self.constant(1, "bool"))
-            values[:] = left & left - 1, *carried
-        carried[:] = values[1:]
 
     def when(self, condition: Value | bool) -> Iterator[None]:
         """A body that runs if the condition holds."""

@@ -52,6 +52,9 @@ def _plan_direct(context: Context, whole: Filter) -> None:
     if source.itemsize == 1 and on_tiles < tile.cycles * math.prod(planned) / line:
         _plan_matrix(context, part, groups, matrix.in_tile_rows(runs), on_tiles)
         return
+    if staged := thinned.reordered(context, whole):
+        thinned.plan_thinned(context, staged)
+        return
     allow_overread(source, 0, (1 + bool(paired)) * tile.rows * part.strides[1])
     allow_overread(epilogue.residual, 0, (1 + bool(paired)) * tile.rows)
 
@@ -62,10 +65,9 @@ def _plan_direct(context: Context, whole: Filter) -> None:
     paired = None if skips else paired
     staged_bytes = strips * sheet_bytes(runs.down * runs.across, runs.steps, tile.rows)
     chunk = part.chunk(context, strips, blocks, block_bytes, staged_bytes if paired else 0)
-    dense = direct.kernel(context, part, tile, chunk, skips)
+    step = direct.kernel(context, part, tile, chunk, skips)
     if paired:
-        dense = pairing.in_pairs(context, part, dense, paired)
-    step = thinned.plan(context, whole, dense) or dense
+        step = pairing.in_pairs(context, part, step, paired)
     context.add(layer, step, tile.cycles * groups * height * width / line, step.scratch_bytes(isa))
 
 

@@ -12,6 +12,7 @@ from bittrue.quantizer.linear import Target, quantize_linear
 from bittrue.quantizer.needs import Width
 from bittrue.quantizer.options import DIRECT
 from bittrue.quantizer.pairing import gains_from_pairs
+from bittrue.quantizer.thinning import thin_order
 from bittrue.quantizer.weights import DirectWeights, Weights, WinogradWeights
 
 
@@ -65,8 +66,10 @@ def add_layer(b: Builder, layer: nodes.Conv, last: nodes.Clamped, residual: Tens
         codes, seen = source.quantization, b.recipe.seen
         if algorithm == DIRECT:
             windows = seen.windows.get(layer)
-            is_paired = b.options.fits_pairs and gains_from_pairs(b.source, layer, codes, windows)
-            return DirectWeights(layer, codes, windows, b.options, is_paired)
+            order = thin_order(b.source, layer, codes, windows, b.options)
+            may_pair = b.options.fits_pairs and order is None
+            is_paired = may_pair and gains_from_pairs(b.source, layer, codes, windows)
+            return DirectWeights(layer, codes, windows, b.options, is_paired, order)
         return WinogradWeights(layer.weights, codes, seen.tiles[layer, algorithm], b.options)
 
     job = b.once((layer, last, algorithm, source, residual, output), start)
