@@ -1,4 +1,8 @@
-"""Running programs: one native call for a batch."""
+"""Running programs: one native call for a batch.
+
+That call pushes the interpreter out of every cache, so each function on the way to it costs
+microseconds. The usual way therefore calls few.
+"""
 
 import ctypes
 import math
@@ -24,13 +28,10 @@ from bittrue.errors import Error
 from bittrue.forking import delaying_forks
 from bittrue.graph import Graph, Shape, Tensor
 
-
-def _address(array: Array) -> int:
-    """`array.ctypes.data` takes a microsecond."""
-    try:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
-    except (TypeError, ValueError):  # it is read-only, or empty
-        return array.ctypes.data
+DATA_FIELD = object.__basicsize__  # where NumPy's ABI keeps the address of an array's values
+THREADS_WORD, MAILBOXES_WORD = int(Job.THREADS), int(Job.MAILBOXES)
+FIRST_PORT_WORD = Job.BASES + 3 * FIRST_PORT
+_read_address = ctypes.c_void_p.from_address
 
 
 class _Workspace:
@@ -38,20 +39,21 @@ class _Workspace:
 
     # These follow from the inputs' shapes, so a call like the last need not work them out.
     program: Program
-    input_types: list[str]
-    outputs: list[tuple[Shape, str]]
+    input_types: list[np.dtype]
+    outputs: list[tuple[Shape, np.dtype]]
     wants_team: bool
 
     def __init__(self, program: Program, threads: int, allocator: Allocator) -> None:
         self._threads, self._allocator, bases = threads, allocator, FIRST_PORT + len(program.ports)
         self._memory: Array = np.empty(0, np.uint8)
         self._tables = np.zeros(bases * threads, np.int64)
-        self.faults = np.zeros(len(program.suspects) + 1, np.int64)
+        self.no_faults = bytes(8 * len(program.suspects) + 8)
+        self.faults = bytearray(self.no_faults)
         self.job = np.zeros(Job.BASES + 3 * bases, np.int64)
-        self.address: int = self.job.ctypes.data
+        self.words, self.address = self.job.data, ctypes.c_void_p(self.job.ctypes.data)
         self.bases = self.job[Job.BASES :].reshape(bases, 3)
         self.job[[Job.BASE_COUNT, Job.BASE_TABLES]] = bases, self._tables.ctypes.data
-        self.bases[FAULTS, 0] = self.faults.ctypes.data
+        self.bases[FAULTS, 0] = np.frombuffer(self.faults).ctypes.data
         self.input_shapes: list[Shape] | None = None
 
     def prepare(self, program: Program, samples: int, input_shapes: list[Shape]) -> None:
@@ -71,13 +73,17 @@ class _Workspace:
             math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in ports
         ]
         self.program, self.input_shapes = program, input_shapes
-        self.input_types = [dtype for _, dtype in ports[:inputs]]
-        self.outputs = [((samples * shape[0], *shape[1:]), kind) for shape, kind in ports[inputs:]]
+        self.input_types = [np.dtype(kind) for _, kind in ports[:inputs]]
+        self.outputs = [
+            ((samples * shape[0], *shape[1:]), np.dtype(kind)) for shape, kind in ports[inputs:]
+        ]
         self.wants_team = self._threads > 1 and (arenas > 1 or bool(program.portions.any()))
 
 
 class Launcher:
     """Safe to call from several threads. `program` gives the one for a sample's input shapes."""
+
+    new_output: Callable[[Shape, np.dtype], Array] = np.empty
 
     def __init__(
         self,
@@ -94,8 +100,9 @@ class Launcher:
         workspace, arrays = self._start(batches)
         self._call(workspace)
         program = workspace.program
-        if np.count_nonzero(workspace.faults):
-            raise Error(f"{program.suspects[workspace.faults.argmax()]!r} holds NaN or infinity")
+        if workspace.faults != workspace.no_faults:
+            layer = np.frombuffer(workspace.faults, np.int64).argmax()
+            raise Error(f"{program.suspects[layer]!r} holds NaN or infinity")
         self._idle.append(workspace)
         return [arrays[index] for index in program.outputs]
 
@@ -121,11 +128,14 @@ class Launcher:
             workspace = None
         if workspace is None or workspace.input_shapes != [batch.shape for batch in batches]:
             workspace = self._prepared(workspace, batches)
-        arrays = list(map(np.ascontiguousarray, batches, workspace.input_types))
+        arrays, word = [], FIRST_PORT_WORD
+        for n, dtype in enumerate(workspace.input_types):
+            arrays.append(np.ascontiguousarray(batches[n], dtype))
         for shape, dtype in workspace.outputs:
             arrays.append(self.new_output(shape, dtype))
-        for base, array in enumerate(arrays, FIRST_PORT):
-            workspace.bases[base, 0] = _address(array)
+        for array in arrays:
+            workspace.words[word] = _read_address(id(array) + DATA_FIELD).value or 0
+            word += 3
         return workspace, arrays
 
     @delaying_forks()
@@ -137,18 +147,16 @@ class Launcher:
         workspace.prepare(program, samples, [batch.shape for batch in batches])
         return workspace
 
-    def new_output(self, shape: Shape, dtype: str) -> Array:
-        return np.empty(shape, dtype)
-
     def _call(self, workspace: _Workspace) -> None:
         """With the team if it is free; a call that finds it busy runs alone."""
-        job, lock = workspace.job, TEAM.lock
-        if not workspace.wants_team or not lock.acquire(blocking=False):
-            job[Job.THREADS] = 1
+        lock = TEAM.lock
+        if not workspace.wants_team or not lock.acquire(False):
+            workspace.words[THREADS_WORD] = 1
             self._native.run(workspace.address)
             return
         try:
-            job[Job.THREADS], job[Job.MAILBOXES] = self._threads, TEAM.address
+            workspace.words[THREADS_WORD] = self._threads
+            workspace.words[MAILBOXES_WORD] = TEAM.address
             TEAM.wake(self._threads)
             self._native.run(workspace.address)
         finally:

@@ -14,10 +14,22 @@ Shapes = Mapping[str, Sequence[int | None]]  # of one sample, by input
 
 
 DLPACK_CUDA = 2
+FLOAT32 = np.dtype(np.float32)
 
 
 def checked_feeds(feeds: Mapping[str, ArrayLike], shapes: Shapes, gpu: bool = False) -> list[Array]:
     """Each input's batch as float32. With `gpu`, a tensor that is there already stays as it is."""
+    if type(feeds) is dict and len(feeds) == len(shapes):  # one sample, where time is short
+        ready = []
+        for name in shapes:
+            each = feeds.get(name)
+            if type(each) is not np.ndarray or each.dtype is not FLOAT32:
+                break
+            if each.shape != shapes[name]:
+                break
+            ready.append(each)
+        else:
+            return ready
     if not isinstance(feeds, Mapping) or feeds.keys() != shapes.keys():
         given = list(feeds) if isinstance(feeds, Mapping) else type(feeds).__name__
         raise Error(f"the model takes a dict with the inputs {list(shapes)}, not {given}")
@@ -25,10 +37,7 @@ def checked_feeds(feeds: Mapping[str, ArrayLike], shapes: Shapes, gpu: bool = Fa
 
 
 def _checked(name: str, given: Any, shape: Sequence[int | None], gpu: bool = False) -> Any:
-    if type(given) is np.ndarray:
-        if given.shape == shape and given.dtype == np.float32:  # one sample, where time is short
-            return given
-    elif _is_on_gpu(given):
+    if _is_on_gpu(given):
         require(gpu, f"input {name!r} is on a GPU; load the model with the cuda back end")
         _require_shape(name, tuple(given.shape), shape)
         return given
