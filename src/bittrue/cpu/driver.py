@@ -13,6 +13,7 @@ from enum import IntEnum
 from functools import cache
 
 from bittrue.cpu.host import cached_object, host_machine
+from bittrue.cpu.kernels.product import LINE
 from bittrue.cpu.llvm import Function, Index, Module, Pointer, Value, least
 from bittrue.cpu.llvm.library import Library
 from bittrue.cpu.llvm.machine import Machine
@@ -45,15 +46,23 @@ class Job(IntEnum):
     BASES = 11  # address, bytes a sample, bytes a thread
 
 
+class Row(IntEnum):
+    """The int64 words of one step."""
+
+    KERNEL = 0
+    ARGUMENTS = 1
+    PORTIONS = 2  # in each share; 0 if one thread runs it all
+    NEXT_CODE = 3  # fetched meanwhile, since a model's weights push it out of every cache
+    NEXT_BYTES = 4
+
+
 class Mail(IntEnum):
     STATE = 0
-    KERNEL = 1
-    ARGUMENTS = 2
-    BASES = 3
-    SCRATCH = 4
-    THREADS = 5
-    PORTIONS = 6  # in each share
-    LEFT = 7  # upper half: those left after the first; lower half: those that others took
+    STEP = 1
+    BASES = 2
+    SCRATCH = 3
+    THREADS = 4
+    LEFT = 5  # upper half: those left after the first; lower half: those that others took
     IN_USE = 8  # while set, the helper does not go to sleep
 
 
@@ -73,6 +82,14 @@ def _count(counter: Pointer) -> Value:
     before = counter.load("int64")
     counter.store(before + 1)
     return before
+
+
+def _begin(f: Function, step: Pointer) -> list[Pointer]:
+    """A step's kernel and arguments."""
+    coming = _word(step, Row.NEXT_CODE).follow()
+    for line in f.loop(_read(step, Row.NEXT_BYTES) // LINE):
+        (coming + line * LINE).prefetch()
+    return [_word(step, field).follow() for field in (Row.KERNEL, Row.ARGUMENTS)]
 
 
 class _Driver:
@@ -96,10 +113,11 @@ class _Driver:
         """work(mailbox, thread): run portions until none that this thread may have is left."""
         with Function(self.module, "work", pointers=1, integers=1) as f:
             (mailbox,), (thread,), going = f.pointers, f.integers, f.local(8)
-            kernel, *pointers = (
-                _word(mailbox, field).follow() for field in range(Mail.KERNEL, Mail.THREADS)
+            step, *places = (
+                _word(mailbox, field).follow() for field in (Mail.STEP, Mail.BASES, Mail.SCRATCH)
             )
-            threads, portions = _read(mailbox, Mail.THREADS), _read(mailbox, Mail.PORTIONS)
+            kernel, *pointers = *_begin(f, step), *places
+            threads, portions = _read(mailbox, Mail.THREADS), _read(step, Row.PORTIONS)
 
             def run_from(owner: Value, place: Callable[[Value, Value], Value], step: int) -> None:
                 counter = _word(mailbox, (owner - thread) * MAILBOX_WORDS + Mail.LEFT)
@@ -132,17 +150,17 @@ class _Driver:
         return f
 
     def _dispatch(self) -> Function:
-        """dispatch(job, kernel, arguments, bases, scratch, portions): one step on all threads."""
-        with Function(self.module, "dispatch", pointers=5, integers=1) as f:
-            (job, kernel, arguments, bases, scratch), (portions,) = f.pointers, f.integers
-            threads = _read(job, Job.THREADS)
+        """dispatch(job, step, bases, scratch): one step on all threads."""
+        with Function(self.module, "dispatch", pointers=4) as f:
+            job, step, bases, scratch = f.pointers
+            threads, portions = _read(job, Job.THREADS), _read(step, Row.PORTIONS)
             for thread in f.loop(threads):
                 mailbox, theirs = (
                     _mailbox(job, thread),
                     scratch + thread * _read(job, Job.SCRATCH_PITCH),
                 )
-                offer: list[Pointer | Value] = [kernel, arguments, bases, theirs, threads, portions]
-                for field, value in enumerate(offer, Mail.KERNEL):
+                offer: list[Pointer | Value] = [step, bases, theirs, threads]
+                for field, value in enumerate(offer, Mail.STEP):
                     _word(mailbox, field).store(value)
                 _word(mailbox, Mail.LEFT).publish(portions - 1 << HALF)
                 for _ in f.when(thread > 0):
@@ -172,14 +190,13 @@ class _Driver:
                 )
             scratch = _word(job, Job.SCRATCH).follow() + thread * _read(job, Job.SCRATCH_PITCH)
             for number in f.loop(_read(job, Job.STEP_COUNT)):
-                step = _word(_word(job, Job.STEPS).follow(), number * 3)
-                kernel, portions = step.follow(), _read(step, 2)
-                pointers = [_word(step, 1).follow(), bases, scratch]
-                is_shared = (portions > 0) & (threads > 1)
+                step = _word(_word(job, Job.STEPS).follow(), number * len(Row))
+                is_shared = (_read(step, Row.PORTIONS) > 0) & (threads > 1)
                 for _ in f.when(is_shared):
-                    f.call(self.dispatch, [job, kernel, *pointers, portions])
+                    f.call(self.dispatch, [job, step, bases, scratch])
                 for _ in f.when(is_shared ^ 1):
-                    f.call(kernel, [*pointers, 0, 1])
+                    kernel, arguments = _begin(f, step)
+                    f.call(kernel, [arguments, bases, scratch, 0, 1])
         return f
 
     def _samples(self) -> Function:
@@ -204,8 +221,11 @@ class _Driver:
             for _ in default_rounding(f):
                 self._mark_in_use(f, job, threads, 1)
                 for _ in f.when(whole > 0):
-                    scratch = _word(job, Job.SCRATCH).follow()
-                    f.call(self.dispatch, [job, samples.address, job, job, scratch, 1])
+                    step, one, none = f.local(8 * len(Row)), f.constant(1), f.constant(0)
+                    words: list[Pointer | Value] = [samples.address, job, one, job, none]
+                    for field, word in zip(Row, words, strict=True):
+                        _word(step, field).store(word)
+                    f.call(self.dispatch, [job, step, job, _word(job, Job.SCRATCH).follow()])
                 for index in f.loop(count, start=whole):
                     f.call(self.sample, [job, index, 0, threads])
                 self._mark_in_use(f, job, threads, 0)

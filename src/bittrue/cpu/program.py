@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bittrue.arith.lanes import Array
+from bittrue.cpu.driver import Row
 from bittrue.cpu.kernels.kernel import ENTRY
 from bittrue.cpu.llvm.library import Library
 from bittrue.graph import Shape
@@ -37,9 +38,11 @@ class Program:
 
     @cached_property
     def table(self) -> Array:
-        table = np.empty((len(self.calls), 3), np.int64)
-        table[:, 0] = [call.library.addresses[ENTRY] for call in self.calls]
-        table[:, 1] = [call.start for call in self.calls]
-        table[:, 1] += self.arguments.ctypes.data
-        table[:, 2] = self.portions
+        table = np.zeros((len(self.calls), len(Row)), np.int64)
+        table[:, Row.KERNEL] = [call.library.addresses[ENTRY] for call in self.calls]
+        table[:, Row.ARGUMENTS] = [call.start for call in self.calls]
+        table[:, Row.ARGUMENTS] += self.arguments.ctypes.data
+        table[:, Row.PORTIONS] = self.portions
+        table[:-1, Row.NEXT_CODE] = table[1:, Row.KERNEL]
+        table[:-1, Row.NEXT_BYTES] = [call.library.code_bytes for call in self.calls[1:]]
         return table

@@ -44,6 +44,7 @@ class Library:
 
             loaded = link(code, names)
         self._memory, self.addresses = loaded
+        self.code_bytes = len(self._memory) if isinstance(self._memory, mmap.mmap) else 0
 
 
 def _load(code: bytes, names: Sequence[str]) -> tuple[object, dict[str, int]] | None:
