@@ -10,7 +10,7 @@ from bittrue.cpu.kernels.scaler import per_channel
 from bittrue.cpu.llvm import Index, Value, interleaved, join
 
 PLANES = 4  # channels that are interleaved at a time
-FETCHED_AHEAD = 4096  # bytes; the processor does not look past a page's end by itself
+FETCHED_AHEAD = 2048  # bytes; the processor does not look past a page's end by itself
 INFINITY_BITS = 0x7F800000
 
 
@@ -86,7 +86,7 @@ class Quantize(Conversion):
             vectors = []
             for index, address in enumerate(piece.floats):
                 if not f.isa.is_microcontroller:
-                    (address + FETCHED_AHEAD).prefetch()
+                    (address + FETCHED_AHEAD).prefetch(is_due=True)
                 reals = address.load("float32", piece.pixels if self.planar else piece.channels)
                 magnitudes = reals.view("int32") & (2**31 - 1)
                 widened = magnitudes.pick(min(lane, reals.lanes) for lane in range(f.isa.lanes))
@@ -112,8 +112,9 @@ class Quantize(Conversion):
             whole = (steps.overloaded("llvm.fabs") < 2**23).select(steps + magic - magic, steps)
             rounded = whole.clip(-(2**32), 2**32).to("int64")
         else:
-            rounded = (steps.clip(-(2**17), 2**17) + MAGIC).view("int32") - MAGIC_BITS
-            rounded += self.lookup(self.zero_point, piece, index, "int32")
+            bits = (steps.clip(-(2**17), None) + MAGIC).view("int32")  # larger floats stay in order
+            shift = self.lookup(self.zero_point, piece, index, "int32") - MAGIC_BITS
+            rounded = bits + shift.opaque()
         return rounded
 
 

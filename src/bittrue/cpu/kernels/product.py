@@ -48,7 +48,7 @@ class Blocking:
 
     def prefetch(self, ahead: Pointer, step: Index) -> None:
         for line in range(self.prefetch_lines):
-            (ahead + (step * self.prefetch_rate + line * LINE)).prefetch()
+            (ahead + (step * self.prefetch_rate + line * LINE)).prefetch(is_due=self.rows == 1)
 
 
 def unrolled(steps: Index, size: int, most: int) -> list[tuple[Index, int]]:

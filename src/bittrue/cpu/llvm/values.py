@@ -340,9 +340,9 @@ class Pointer:
     def store(self, value: "Value | Pointer") -> None:
         self.builder.do(f"store {value}, {self}, align 1")
 
-    def prefetch(self) -> None:
-        """Start reading a line into the second-level cache. This never faults."""
-        self._prefetch(writes=0, nearness=2)
+    def prefetch(self, is_due: bool = False) -> None:
+        """Start reading a line into the second-level cache, or the first. This never faults."""
+        self._prefetch(writes=0, nearness=2 + is_due)
 
     def prefetch_to_write(self) -> None:
         """Start taking a line from the other cores."""

@@ -24,6 +24,7 @@ FEW_STEPS = 16
 FIRST_LEVEL_BUDGET = 20 << 10
 SECOND_LEVEL_BUDGET = 384 << 10
 LEAST_LEAD, MOST_LEAD = 16 << 10, 256 << 10  # what comes early may be pushed out again
+ONE_ROW_LEAD = 4 << 10  # such weights go straight to the first level
 MATRIX_LEAD = 64 << 10  # tile registers take weights several times as fast
 MOST_ROWS = 14
 WINOGRAD_BLOCK = 32  # outputs
@@ -87,7 +88,7 @@ def blocking(isa: Isa, tile: RegisterTile, passes: int, free: bool, block_bytes:
         tile.vectors,
         0 if isa.is_microcontroller else math.ceil(fastest * isa.steps_together / LINE),
         smaller(rate, fastest),
-        prefetch_lead(block_bytes),
+        ONE_ROW_LEAD if tile.rows == 1 else prefetch_lead(block_bytes),
     )
 
 
