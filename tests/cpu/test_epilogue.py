@@ -54,3 +54,22 @@ def test_a_sum_of_any_size_rounds_and_saturates_as_it_should(dtype, least):
     graph = b.graph(b.append(g.Convolution, (source,), output, **fields))
     assert list(map(type, parts_named("scaler", graph, shape, "avx512vnni"))) == [FloatScaler]
     assert_same_bytes(graph, [b.values[source]], threads=(1,))
+
+
+@pytest.mark.parametrize(("reach", "is_short"), [(2**15 - 1, True), (2**15 + 1, False)])
+def test_only_results_that_fit_a_word_are_taken_from_the_low_half(reach, is_short):
+    b, shape = WideBuilder(0), (1, 1, 256)
+    source, output = b.input(shape, "uint8"), b.tensor((1, 35, 256), "uint8")
+    source.quantization.zero_point[:] = output.quantization.zero_point[:] = 0
+    b.values[source] = np.arange(256, dtype=np.uint8).reshape(shape)
+    fields = {
+        "window": g.Window((1,), (1,), (1,), ((0, 0),)),
+        "weights": np.ones((35, 1, 1), np.int8),
+        "bias": np.linspace(-2 * reach, 2 * reach - 255, 35).astype(np.int32),
+        "rescale": b.rescale(np.full(35, 0.5)),
+        "clamp": g.Clamp(*(np.full(35, end, np.int32) for end in (0, 255))),
+    }
+    graph = b.graph(b.append(g.Convolution, (source,), output, **fields))
+    (scaler,) = parts_named("scaler", graph, shape, "avx512vnni")
+    assert scaler.in_low_word == is_short
+    assert_same_bytes(graph, [b.values[source]], threads=(1,))

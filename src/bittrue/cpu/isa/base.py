@@ -145,6 +145,10 @@ class Isa:
         """Each two registers of int32 as one of int16, in an order of this set's choice."""
         return [join(pair).clip(*WORD).to("int16") for pair in pairs(values)]
 
+    def low_words(self, values: list[Value]) -> list[Value]:
+        """The same from each lane's low half. It is one instruction where there are 16 lanes."""
+        raise NotImplementedError
+
     def in_order(self, words: Value) -> Value:
         """Such a register with all the lanes of the first, and then those of the second."""
         return words

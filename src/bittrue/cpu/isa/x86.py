@@ -123,6 +123,12 @@ class X86(Isa):
     def saturate_to_words(self, values: list[Value]) -> list[Value]:
         return [self.issue(PACK_WORDS, a, b) for a, b in pairs(values)]
 
+    def low_words(self, values: list[Value]) -> list[Value]:
+        count = 2 * self.lanes
+        order = [n // 8 * 8 + n % 4 * 2 + n // 4 % 2 * count for n in range(count)]
+        words = [each.view("int16") for each in values]
+        return [a.pick(order, b).opaque() for a, b in pairs(words)]
+
     def in_order(self, words: Value) -> Value:
         return words.pick(n // 4 * 8 + n % 4 + half for half in (0, 4) for n in range(self.lanes))
 

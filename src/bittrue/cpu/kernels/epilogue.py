@@ -11,7 +11,7 @@ from bittrue.cpu.isa import Isa
 from bittrue.cpu.kernels.activations import Curve, Gate
 from bittrue.cpu.kernels.kernel import Frame, Map, Place
 from bittrue.cpu.kernels.movement import excess
-from bittrue.cpu.kernels.scaler import Constants, Scaler, per_channel
+from bittrue.cpu.kernels.scaler import Constants, FloatScaler, Scaler, per_channel
 from bittrue.cpu.llvm import Index, Value, join
 from bittrue.cpu.llvm.bundle import Bundle
 
@@ -91,6 +91,8 @@ class Epilogue:
         lost = excess(self.sink.map.dtype, "int16")
         if values[0].dtype == "int16":
             return values
+        if isinstance(self.scaler, FloatScaler) and self.scaler.in_low_word:
+            return isa.low_words(values)
         if lost or values[0].dtype == "int64":
             limits = code_range(self.sink.map.dtype)
             values = [each.clip(*limits).to("int32") - lost for each in values]

@@ -43,10 +43,13 @@ class IntegerScaler:
 class FloatScaler:
     factor: Place
     may_turn_negative: bool  # the float, whose bits would then be out of order
+    in_low_word: bool = False  # whether each result is left as the low half of those bits
 
     def apply(self, sums: Bundle, constants: Constants, zero: Bundle | int) -> Bundle:
         factor = constants(self.factor, "float32")
         bits = sums.to("float32").map(Value.overloaded, "llvm.fma", factor, MAGIC).view("int32")
+        if self.in_low_word:
+            return bits
         return (bits.clip(0, None) if self.may_turn_negative else bits) + (zero - MAGIC_BITS)
 
 

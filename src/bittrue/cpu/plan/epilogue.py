@@ -65,7 +65,17 @@ def _scaler(context: Context, layer: Rescaling, reader: Activation | None = None
     scaler = fastest_scaler(context, layer.rescale, layer.sums, bits)
     if isinstance(scaler, FloatScaler) and isinstance(reader, Table):  # which clamps first
         return replace(scaler, may_turn_negative=False)
+    if isinstance(scaler, FloatScaler) and reader is None and context.isa.lanes == 16:
+        return replace(scaler, in_low_word=_fits_low_word(layer))
     return scaler
+
+
+def _fits_low_word(layer: Rescaling) -> bool:
+    """Whether its codes are bytes with no zero point, and no result can leave 16 bits."""
+    if isinstance(layer, Activation):
+        return False
+    codes, reach = layer.output.quantization, layer.sums.magnitude * layer.rescale.factor
+    return codes.dtype == "uint8" and not codes.zero_point.any() and bool(reach.max() <= WORD[1])
 
 
 def fastest_scaler(context: Context, rescale: Rescale, sums: Interval, bits: int) -> Scaler:
