@@ -147,3 +147,12 @@ def test_a_halving_pool_runs_on_a_winograd_layers_sums(tile, sizes, free):
     assert "MaxPool" not in kernels_of(b.graph(last, output), shape)
     assert "MaxPool" in kernels_of(b.graph(last, full), shape)
     check(b, last, output)
+
+
+@pytest.mark.parametrize(("outputs", "fold"), [(3, 4), (24, 2), (40, 2), (47, 1)])
+def test_few_outputs_take_several_lanes_each(outputs, fold):
+    b, shape = Builder(outputs), (1, 71, 3, 29)
+    output = b.convolution(b.input(shape, "uint8"), PADDED, outputs)
+    (runs,) = parts_named("runs", b.graph(output), shape, "avx512vnni")
+    assert runs.fold == fold
+    check(b, output)

@@ -29,6 +29,7 @@ class Isa:
     matrix_cycles: float | None = None  # for one product of tile registers, where it has such
     pairs_products: bool = False  # whether its adders have time for `arith.pairs`
     thin_share: float = 0  # of a layer's steps: up to so many, it gains by skipping the others
+    fold: int = 1  # adjacent lanes, which take adjacent inputs, for each output
     calls_twins: bool = False  # slower to run than twins in line, and far quicker to compile
     is_microcontroller: bool = False  # it has no cache to fill ahead, and no room for Winograd
 
@@ -37,6 +38,7 @@ class Isa:
     loads_a_step: ClassVar[int]  # of each row and each vector of weights
     cache_bytes_a_cycle: ClassVar[int] = 24  # of weights, from the second level
     steps_together: ClassVar[int] = 1
+    folds: ClassVar[tuple[int, ...]] = ()  # those above 1 that its product can take
     sums_quads: ClassVar[bool] = False  # in 16 bits, which only some weights allow
     reads_operands_in_place: ClassVar[bool] = False  # from memory, with no load of their own
     spare_registers: ClassVar[int]  # that a step needs beside its sums and weights

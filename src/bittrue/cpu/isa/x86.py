@@ -162,6 +162,7 @@ class ByteDot(X86):
     """Four products of an unsigned and a signed byte join each int32 lane in one instruction."""
 
     operand, lane_depth, loads_a_step, spare_registers = "uint8", 4, 1, 1
+    folds = 2, 4
 
     def for_operand(self, dtype: str) -> Isa:
         return self.slower(WordDot, 2) if dtype == "int16" else self
@@ -178,7 +179,8 @@ class ByteDot(X86):
         vectors, size = len(sums) // len(rows), DEPTH * self.lanes
         columns = [(weights + size * v).load("int8", size) for v in range(vectors)]
         for r, row in enumerate(rows):
-            codes = row.load("int32").splat(self.lanes).view("uint8")
+            quads = row.load("int32", self.fold)
+            codes = quads.pick(n % self.fold for n in range(self.lanes)).view("uint8")
             for index, column in enumerate(columns, r * vectors):
                 sums[index] = self.issue(DOT_BYTES, sums[index], codes, column)
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import batched, product
 from typing import Self
 
 from bittrue.cpu.counting import ceil_divide, round_up
 from bittrue.cpu.isa import DEPTH, Isa
+from bittrue.cpu.isa.instruction import sum_groups
 from bittrue.cpu.kernels.axis import Axis
 from bittrue.cpu.kernels.epilogue import Epilogue, Pixel
 from bittrue.cpu.kernels.kernel import Frame, Kernel, Map, Place, loose
@@ -18,7 +19,7 @@ from bittrue.cpu.kernels.product import (
     output_blocks,
     room_left,
 )
-from bittrue.cpu.llvm import Index, Pointer, Value, least
+from bittrue.cpu.llvm import Index, Pointer, Value, join, least
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Runs:
     steps: int  # in each run
     dilations: tuple[int, ...]
     strides: tuple[int, ...]
+    fold: int = 1  # lanes of each output, which makes a step so many times as deep
 
     @property
     def all_steps(self) -> int:
@@ -75,7 +77,8 @@ class Direct(Kernel):
             epilogue=self.epilogue.loosened(self._block(isa)),
         )
 
-    def scratch_bytes(self, isa: Isa) -> int:
+    @property
+    def scratch_bytes(self) -> int:
         return self.pairing.scratch_bytes if self.pairing else 0
 
     def _block(self, isa: Isa) -> int:
@@ -202,7 +205,8 @@ class Direct(Kernel):
         vectors, wide = ceil_divide(count, lanes), planes(source) == 2
         dtype = "int64" if wide else "int32"
         bias = [self._bias(taken, channel + v * lanes, dtype, lanes) for v in range(vectors)]
-        sums = ([f.constant(0, "int32", lanes)] * (2 * vectors) if wide else bias) * rows
+        spread = 2 * vectors if wide else ceil_divide(count * runs.fold, lanes)
+        sums = ([f.constant(0, "int32", lanes)] * spread if wide or runs.fold > 1 else bias) * rows
         blocking, pairing = self.blocking, self.pairing
         if pairing:
             sums = pairing.first_sums(f, sheet, channel, bias)
@@ -218,12 +222,17 @@ class Direct(Kernel):
                 if pairing:
                     pairing.accumulate(f, sums, blocking, (sheet, run), codes, mine, coming)
                 else:
-                    blocking.accumulate(f, sums, source.dtype, codes, mine, runs.steps, coming)
+                    blocking.accumulate(
+                        f, sums, source.dtype, codes, mine, runs.steps, coming, runs.fold
+                    )
         if pairing:
             pairing.add_excess(f, sums, sheet, weights)
         if wide:
             pairs = zip(sums[::2], sums[1::2], bias * rows, strict=True)
             sums = [_join_planes(low, high) + offset for low, high, offset in pairs]
+        if runs.fold > 1:
+            parts = (part for pixel in batched(sums, spread) for part in batched(pixel, runs.fold))
+            sums = [_unfold(p, runs.fold) + b for p, b in zip(parts, bias * rows, strict=True)]
         return [Pixel(0, p, sums[p * vectors : (p + 1) * vectors]) for p in range(rows)]
 
 
@@ -233,3 +242,8 @@ def planes(source: Map) -> int:
 
 def _join_planes(low: Value, high: Value) -> Value:
     return low.to("int64") + (high.to("int64") << 8)
+
+
+def _unfold(sums: Sequence[Value], fold: int) -> Value:
+    """Lanes past the last output repeat others."""
+    return sum_groups(join([*sums, *[sums[-1]] * (fold - len(sums))]), fold)

@@ -1,7 +1,7 @@
 """The inner loop that direct and Winograd convolution share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,14 +34,15 @@ class Blocking:
         weights: Pointer,
         steps: int,
         ahead: Pointer,
+        fold: int = 1,
     ) -> None:
         """Add the products of `steps` steps."""
         start, offsets = rows
         step_bytes = len(sums) // len(offsets) * f.isa.lanes * DEPTH
         isa, operand = f.isa.for_operand(dtype), "uint8" if dtype == "uint16" else dtype
-        size = isa.steps_together
+        isa, size = replace(isa, fold=fold), isa.steps_together
         for step, count in unrolled(steps, size, UNROLLED_STEPS) or f.blocks(steps, size, sums):
-            here = start + step * (DEPTH * np.dtype(operand).itemsize)
+            here = start + step * (DEPTH * fold * np.dtype(operand).itemsize)
             self.prefetch(ahead, step)
             pointers = [here + offset for offset in offsets]
             isa.accumulate_steps(sums, pointers, operand, weights + step * step_bytes, count)

@@ -1,8 +1,9 @@
 """The steps of a convolution."""
 
 import math
+from dataclasses import replace
 
-from bittrue.cpu.isa import DEPTH
+from bittrue.cpu.isa import DEPTH, Isa
 from bittrue.cpu.isa.matrix import ROWS
 from bittrue.cpu.kernels import depthwise
 from bittrue.cpu.kernels.direct import Runs, planes
@@ -55,6 +56,9 @@ def _plan_direct(context: Context, whole: Filter) -> None:
     if staged := thinned.reordered(context, whole):
         thinned.plan_thinned(context, staged)
         return
+    if groups == source.itemsize == 1 and not paired:
+        part, tile = _fastest_fold(isa, part, line, tile)
+        runs = part.runs(isa)
     allow_overread(source, 0, (1 + bool(paired)) * tile.rows * part.strides[1])
     allow_overread(epilogue.residual, 0, (1 + bool(paired)) * tile.rows)
 
@@ -68,7 +72,20 @@ def _plan_direct(context: Context, whole: Filter) -> None:
     step = direct.kernel(context, part, tile, chunk, skips)
     if paired:
         step = pairing.in_pairs(context, part, step, paired)
-    context.add(layer, step, tile.cycles * groups * height * width / line, step.scratch_bytes(isa))
+    context.add(layer, step, tile.cycles * groups * height * width / line, step.scratch_bytes)
+
+
+def _fastest_fold(
+    isa: Isa, part: Filter, line: int, plain: tiling.RegisterTile
+) -> tuple[Filter, tiling.RegisterTile]:
+    """Outputs that leave lanes idle may take several each."""
+    outputs, has_table = part.layer.output.channels, part.epilogue.curve is not None
+    options = [(part, plain)]
+    for fold in isa.folds if 0 < outputs % isa.lanes <= isa.lanes // 2 else ():
+        folded = replace(part, fold=fold)
+        steps = folded.runs(isa).all_steps
+        options.append((folded, tiling.folded_tile(isa, line, outputs, steps, fold, has_table)))
+    return min(options, key=lambda option: option[1].cycles)
 
 
 def _plan_matrix(

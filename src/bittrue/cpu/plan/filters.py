@@ -35,6 +35,7 @@ class Filter:
     before: tuple[int, ...]  # the rows and columns by which that lies before the map
     epilogue: Epilogue
     planned: tuple[int, ...]  # the output's height and width, as the code is tuned for them
+    fold: int = 1
 
     def split(self, isa: Isa) -> tuple[int, int]:
         """The groups that it is computed in, and the runs in each row of its kernel."""
@@ -44,7 +45,8 @@ class Filter:
     def runs(self, isa: Isa) -> direct.Runs:
         (groups, across), (down, width) = self.split(isa), self.weights.shape[2:]
         codes = width // across * (self.source.channels // groups) * direct.planes(self.source)
-        return direct.Runs(down, across, math.ceil(codes / DEPTH), self.dilations, self.strides)
+        steps = math.ceil(codes / DEPTH / self.fold)
+        return direct.Runs(down, across, steps, self.dilations, self.strides, self.fold)
 
     def in_one_row(self) -> "Filter":
         """For a window of one pixel, if no border lies between the rows."""

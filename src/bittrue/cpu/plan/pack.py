@@ -38,7 +38,8 @@ def direct_weights(
 ) -> Array:
     planes, count = direct.planes(source), runs.down * runs.across
     size, blocks = vectors // planes * isa.lanes, []
-    for group in np.split(weight_runs(weights, source.channels, groups, runs.across), groups):
+    unpacked = _folded(weight_runs(weights, source.channels, groups, runs.across), runs.fold)
+    for group in np.split(unpacked, groups):
         for first in range(0, len(group), size):
             block = _pad_to(group[first : first + size], 0, isa.lanes)
             block = block.reshape(-1, 1, isa.lanes, count, block[0].size // count, 1)
@@ -50,6 +51,15 @@ def direct_weights(
                 isa.for_operand(source.dtype).pack(block.reshape(outputs, -1, DEPTH)).ravel()
             )
     return np.concatenate(blocks)
+
+
+def _folded(runs: Array, fold: int) -> Array:
+    """Each output as so many, which take its steps in turn."""
+    if fold == 1:
+        return runs
+    outputs, count, _ = runs.shape
+    turns = _pad_to(runs, -1, fold * DEPTH).reshape(outputs, count, -1, fold, DEPTH)
+    return np.moveaxis(turns, 3, 1).reshape(outputs * fold, count, -1)
 
 
 def _merge_groups(weights: Array, merged_inputs: int, all_inputs: int) -> Array:

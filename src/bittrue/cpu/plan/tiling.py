@@ -19,6 +19,7 @@ MEMORY_BYTES_A_CYCLE = 10  # between the third level and memory
 VECTOR_OPERATIONS_A_CYCLE = 2.5
 TILE_OVERHEAD = 20  # cycles to enter and leave one register tile
 SPILL_CYCLES = 2
+JOINING_CYCLES = 0.75  # for each register of folded sums
 PAIRED_SHARE = 0.75  # of a layer's cycles, with its staging and its excess
 FEW_STEPS = 16
 FIRST_LEVEL_BUDGET = 20 << 10
@@ -52,18 +53,7 @@ def register_tile(
     """The fastest tile for lines of `line` rows, each output being `planes` sums of `steps`."""
 
     def cycles(rows: int, vectors: int) -> float:
-        step = max(
-            rows * vectors * isa.dot_cycles,
-            ((rows + vectors) * isa.loads_a_step + 1) / LOADS_A_CYCLE,
-            vectors * isa.lanes * DEPTH / isa.cache_bytes_a_cycle,
-            DOT_LATENCY,
-        )
-        step += 0.1 * (rows + 2 * vectors) * isa.loads_a_step  # loads are never quite free
-        # An activation spills a large tile's sums. After few steps, a small tile's epilogue also
-        # overlaps the next one's products.
-        crowded = (has_table or steps <= FEW_STEPS) and 2 * rows * vectors > isa.registers
-        overhead = TILE_OVERHEAD + crowded * SPILL_CYCLES * rows * vectors
-        return (steps * step + overhead) * math.ceil(line / rows) if vectors else 0
+        return _line_cycles(isa, line, rows, vectors, steps, has_table)
 
     needed = math.ceil(outputs / isa.lanes) * planes
     tiles = (
@@ -77,6 +67,39 @@ def register_tile(
         if isa.holds(rows, vectors)
     )
     return min(tiles, key=lambda tile: tile.cycles)
+
+
+def folded_tile(
+    isa: Isa, line: int, outputs: int, steps: int, fold: int, has_table: bool
+) -> RegisterTile:
+    """One for all outputs, which each take `fold` lanes. Those are added up after the loop."""
+    vectors = math.ceil(outputs * fold / isa.lanes)
+    joining = line * (vectors + 1) * math.log2(fold) * JOINING_CYCLES
+    tiles = (
+        RegisterTile(
+            rows, vectors, _line_cycles(isa, line, rows, vectors, steps, has_table) + joining
+        )
+        for rows in range(1, min(line, MOST_ROWS) + 1)
+        if isa.holds(rows, vectors)
+    )
+    return min(tiles, key=lambda tile: tile.cycles, default=RegisterTile(1, vectors, math.inf))
+
+
+def _line_cycles(
+    isa: Isa, line: int, rows: int, vectors: int, steps: int, has_table: bool
+) -> float:
+    step = max(
+        rows * vectors * isa.dot_cycles,
+        ((rows + vectors) * isa.loads_a_step + 1) / LOADS_A_CYCLE,
+        vectors * isa.lanes * DEPTH / isa.cache_bytes_a_cycle,
+        DOT_LATENCY,
+    )
+    step += 0.1 * (rows + 2 * vectors) * isa.loads_a_step  # loads are never quite free
+    # An activation spills a large tile's sums. After few steps, a small tile's epilogue also
+    # overlaps the next one's products.
+    crowded = (has_table or steps <= FEW_STEPS) and 2 * rows * vectors > isa.registers
+    overhead = TILE_OVERHEAD + crowded * SPILL_CYCLES * rows * vectors
+    return (steps * step + overhead) * math.ceil(line / rows) if vectors else 0
 
 
 def blocking(isa: Isa, tile: RegisterTile, passes: int, free: bool, block_bytes: int) -> Blocking:
