@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import bittrue
+from bittrue.arith.pieces import gate_ramp
 from bittrue.graph import Activation, Gate, Table
+from tests.cpu.harness import assert_same_bytes, parts_named
 from tests.onnx_models import Builder
 from tests.quantized import in_float
 
@@ -35,3 +37,20 @@ def test_a_gate_is_chosen_where_it_is_as_exact_as_the_output(operator, kind):
     errors = integer_model.run(None, feeds)[0] - in_float(model, feeds)[0]
     steps = np.abs(errors).max((0, 2, 3)) / layer.output.quantization.scale
     assert kind is Table or steps.max() < 1
+
+
+@pytest.mark.parametrize(("operator", "expected"), [("HardSwish", "Ramp"), ("SiLU", "GatePieces")])
+def test_hard_swish_needs_no_table(operator, expected):
+    graph = bittrue.quantize(activated(operator), X).graph
+    (gate,) = filter(None, parts_named("curve", graph, X[:1].shape, "portable"))
+    assert type(gate.factor).__name__ == expected
+    assert_same_bytes(graph, [X[:1] * 2], threads=(1,))
+
+
+def test_pieces_that_leave_the_line_by_one_step_are_no_ramp():
+    graph = bittrue.quantize(activated("HardSwish"), X).graph
+    (gate,) = (op for op in graph.operators if isinstance(op, Gate))
+    assert gate_ramp(gate.width_bits, gate.first, gate.bases, gate.slopes, gate.bends)
+    for piece in range(len(gate.bases)):
+        bases = gate.bases + 2 * (np.arange(len(gate.bases)) == piece)
+        assert not gate_ramp(gate.width_bits, gate.first, bases, gate.slopes, gate.bends)

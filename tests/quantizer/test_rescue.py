@@ -8,7 +8,7 @@ from bittrue.quantizer.rescue import widen
 NAMES = [f"t{n}" for n in range(128)]
 
 
-def search(harms, ceiling=math.inf):
+def search(harms, ceiling=math.inf, share=0.01):
     """Harms add up, as far as the ceiling."""
     tried = set()
 
@@ -17,7 +17,7 @@ def search(harms, ceiling=math.inf):
         noise = 0.001 + sum(harms.get(name, 5e-5) for name in NAMES if name not in wide)
         return lambda: Score({"y": -10 * math.log10(min(noise, ceiling))}, None)
 
-    return widen(NAMES, start), len(tried)
+    return widen(dict.fromkeys(NAMES, share), start), len(tried)
 
 
 def test_the_most_harmful_are_widened_until_the_result_is_fair():
@@ -33,3 +33,8 @@ def test_a_ruinous_tensor_hides_no_other(hidden):
 
 def test_noise_that_is_spread_evenly_widens_nothing():
     assert search(dict.fromkeys(NAMES, 4e-4))[0] == set()
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0.04, {"t3", "t9"}), (0.06, {"t3"})])
+def test_only_a_poor_model_widens_a_costly_tensor(share, expected):
+    assert search({"t3": 0.03, "t9": 0.015}, share=share)[0] == expected

@@ -54,6 +54,27 @@ def gate_factors(width_bits: int, first: int, bases: Array, slopes: Array, bends
     return np.asarray(gate_factor(offset, bases[piece], slopes[piece], bends[piece]))
 
 
+def ramp_factor(argument: Lanes, slope: Lanes, base: Lanes) -> Lanes:
+    return (argument * slope + base) | 1
+
+
+def gate_ramp(
+    width_bits: int, first: int, bases: Array, slopes: Array, bends: Array
+) -> tuple[int, int, int, int] | None:
+    """The least and greatest argument, slope and base of one line that gives all its factors."""
+    rising = np.flatnonzero(slopes)
+    if bends.any() or not rising.size:
+        return None
+    arguments = np.arange(PIECES << width_bits) + (first << width_bits)
+    piece = int(rising[0])
+    low, high = (first + n << width_bits for n in (piece, int(rising[-1]) + 1))
+    high, slope = min(high, int(arguments[-1])), int(slopes[piece]) >> width_bits
+    base = int(bases[piece]) - slope * (first + piece + (first + piece) % 2 << width_bits)
+    line = ramp_factor(arguments.clip(low, high), np.array(slope), np.array(base))
+    is_same = np.array_equal(line, gate_factors(width_bits, first, bases, slopes, bends))
+    return (low, high, slope, base) if is_same else None
+
+
 def gate_place(x: Array, multiplier: Array, width_bits: int, first: int) -> Array:
     place = shrink(x, multiplier) - (first << width_bits)
     return np.asarray(place.clip(0, (PIECES << width_bits) - 1))

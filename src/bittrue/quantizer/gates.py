@@ -17,6 +17,7 @@ from bittrue.quantizer.statistics import Range
 
 HEADROOM = 2  # of the input, beyond the range that 8 bits would give it
 LARGEST_FACTOR = 32_700  # leaves room for a parabola to overshoot
+RAMP_FACTOR = 15 << 11  # straight pieces reach it in whole steps, and so need no table
 NEGLIGIBLE_STEPS = 0.25  # of the output
 WORST_ERROR = 0.2  # output steps, root mean square; the rounding itself adds 0.29
 WIDE_STEPS = 512  # over its range: a 16-bit output is judged as if it had so many
@@ -44,7 +45,8 @@ def fit_gate(
 
     ends = np.stack([-reach(seen.below), reach(seen.above)], 1).astype(np.float64)
     x = _points(ends.min() * HEADROOM, ends.max() * HEADROOM, 4 * POINTS)
-    unit = np.abs(curve(x) / x).max() / LARGEST_FACTOR
+    is_ramp = _is_ramp(x, curve(x) / x)
+    unit = np.abs(curve(x) / x).max() / (RAMP_FACTOR if is_ramp else LARGEST_FACTOR)
     if not 1e-12 < unit < 1:
         return None
     steps_in_reach = unit * 2.0 ** GATE_SHIFTS[0] / WORD[1]  # the finest output, for each of x
@@ -64,6 +66,8 @@ def fit_gate(
     coefficients = np.rint(_parabolas(curve, width, np.arange(PIECES) + first) / unit)
     if np.abs(coefficients[1:]).sum(0).max() > WORD[1] or np.abs(coefficients[0]).max() > WORD[1]:
         return None
+    if is_ramp and (rise := int(coefficients[1].max())) > 0 == RAMP_FACTOR % rise:
+        width_bits = min(width_bits, (rise & -rise).bit_length() - 1)
     shrink = np.rint(scale / width * 2.0 ** (width_bits + SHRINK_BITS)).astype(np.int16)
     fields = dict(zip(("bases", "slopes", "bends"), coefficients.astype(np.int16), strict=True))
     factors = pieces.gate_factors(width_bits, first, *fields.values())
@@ -86,6 +90,13 @@ def _points(low: Array | float, high: Array | float, count: int) -> Array:
     """Denser near zero, but never on it."""
     shares = np.linspace(0, 1, count // 2 + 1)[1:] ** 2
     return np.concatenate([low * shares[::-1], high * shares], -1)
+
+
+def _is_ramp(x: Array, factors: Array) -> bool:
+    """Whether they are one line between two levels."""
+    between = (factors > factors.min() + 1e-6) & (factors < factors.max() - 1e-6)
+    slopes = np.diff(factors[between]) / np.diff(x[between])
+    return slopes.size > 1 and np.allclose(slopes, slopes.mean(), 1e-2, 0)
 
 
 def _in_range(output: Quantization, steps: Array) -> Array:

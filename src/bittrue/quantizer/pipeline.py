@@ -1,5 +1,7 @@
 """Calibrate, choose, build and measure."""
 
+import math
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -83,14 +85,22 @@ def quantize_graph(
     return graph, summary
 
 
-def _narrow_tensors(recipe: Recipe) -> list[str]:
-    """Those that are rounded to 8 bits, in the order of execution."""
+def _narrow_tensors(recipe: Recipe) -> dict[str, float]:
+    """Those that are rounded to 8 bits, in order, each with its share of the products."""
     source, carriers = recipe.source, MOVES | nodes.MaxPool | nodes.Interpolate | nodes.Constant
     names = [port.name for port in source.inputs]
     names += [
         name for node in source.nodes if not isinstance(node, carriers) for name in node.outputs
     ]
-    return [n for n in names if recipe.needs[n].width is Width.NARROW and n not in source.given]
+    products = Counter[str]()
+    for layer in (node for node in source.nodes if isinstance(node, nodes.Conv)):
+        outputs = math.prod(size or 1 for size in source.shapes[layer.outputs[0]])
+        products[layer.inputs[0]] += outputs * layer.weights[0].size
+    return {
+        name: products[name] / max(products.total(), 1)
+        for name in names
+        if recipe.needs[name].width is Width.NARROW and name not in source.given
+    }
 
 
 def _summarize(

@@ -1,18 +1,22 @@
 """Finding the few tensors whose 8 bits cost a model most of its accuracy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from bittrue.quantizer.judge import Verdict
 
 POOR_DECIBELS = 16  # below this, the search is worth its time, and 16 bits their cost
 FAIR_DECIBELS = 17
+COSTLY = 0.05  # of the model's products; only a poor model is worth doubling so many
 WORTHWHILE = 0.08  # the share of the noise that one tensor must account for
 ADDITIVE_NOISE = 0.1  # beyond it, one part can be as harmful as the whole
 
 
-def widen(candidates: Sequence[str], start: Callable[[frozenset[str]], Verdict]) -> frozenset[str]:
+def widen(
+    candidates: Mapping[str, float], start: Callable[[frozenset[str]], Verdict]
+) -> frozenset[str]:
     """The tensors to keep in 16 bits: the most harmful first, until the result is fair.
 
+    Each candidate comes with the share of the model's products that read it.
     `start` begins a trial with some tensors wide, unless it has begun that one before.
     """
     wide, everything = frozenset[str](), frozenset(candidates)
@@ -50,6 +54,8 @@ def widen(candidates: Sequence[str], start: Callable[[frozenset[str]], Verdict])
     while wide != before:  # harms only roughly add, so a second round may find more
         before = wide
         for name in culprits([name for name in candidates if name not in wide]):
+            if score.worst >= POOR_DECIBELS and candidates[name] > COSTLY:
+                return wide
             wide |= {name}
             if (score := start(wide)()).worst >= FAIR_DECIBELS:
                 return wide

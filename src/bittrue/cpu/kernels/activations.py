@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from bittrue.arith import pieces
 from bittrue.cpu.isa import Isa
@@ -84,28 +85,64 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class GatePieces:
+    width_bits: int
+    coefficients: tuple[Place, ...]  # bases, slopes, any bends; by a piece's place modulo 32
+
+    def prepare(self, isa: Isa) -> Callable[[Bundle], Bundle]:
+        lookups = [isa.lookup_words(table) for table in self.coefficients]
+
+        def factor(argument: Bundle) -> Bundle:
+            piece = argument >> self.width_bits
+            base, slope, *bend = (Bundle(look_up(piece.values)) for look_up in lookups)
+            offset = pieces.knot_offset(argument, self.width_bits)
+            multiply = partial(_multiply, isa)
+            value: Bundle = pieces.gate_factor(
+                offset, base, slope, next(iter(bend), None), multiply
+            )
+            return value
+
+        return factor
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """The pieces of a gate that are one line over its domain, as hard swish's are."""
+
+    line: Place  # int16: slope and base
+
+    def prepare(self, isa: Isa) -> Callable[[Bundle], Bundle]:
+        slope, base = _two_words(isa, self.line)
+        return lambda argument: argument.map(pieces.ramp_factor, slope, base)
+
+
+def _multiply(isa: Isa, a: Bundle, b: Bundle) -> Bundle:
+    return a.map(isa.shrink, b)
+
+
+def _two_words(isa: Isa, place: Place) -> list[Value]:
+    return [place.entries(n, "int16").splat(2 * isa.lanes) for n in range(2)]
+
+
+@dataclass(frozen=True)
 class Gate:
     """Two registers of inputs become one of 16-bit lanes, and so does each result."""
 
     limits: tuple[Place, ...]  # of the input, if they are narrower than 16 bits
     shrink: Place
-    width_bits: int
     domain: Place  # int16: its two ends
-    coefficients: tuple[Place, ...]  # bases, slopes, any bends; by a piece's place modulo 32
+    factor: GatePieces | Ramp
     divisor: Place  # 2^(31 - shift)
     is_wide: bool  # whether its output has 16 bits, and so comes less half their range
     excess, together = 0, 16
 
     def prepare(self, isa: Isa) -> Finish:
         """Load what all channels share."""
-        low, high = ((self.domain + 2 * n).load("int16").splat(2 * isa.lanes) for n in range(2))
-        lookups = [isa.lookup_words(table) for table in self.coefficients]
+        (low, high), factor_of = _two_words(isa, self.domain), self.factor.prepare(isa)
+        multiply = partial(_multiply, isa)
 
         def words(wide: Bundle) -> Bundle:
             return Bundle(isa.saturate_to_words(wide.values))
-
-        def multiply(a: Bundle, b: Bundle) -> Bundle:
-            return a.map(isa.shrink, b)
 
         def finish(codes: Bundle, zero: Bundle, constants: Constants) -> Bundle:
             if codes.values[0].dtype == "int64":
@@ -113,11 +150,7 @@ class Gate:
             x = words(codes)
             if self.limits:
                 x = x.clip(*(words(constants(table, "int32")) for table in self.limits))
-            argument = multiply(x, words(constants(self.shrink, "int32"))).clip(low, high)
-            piece = argument >> self.width_bits
-            base, slope, *bend = (Bundle(look_up(piece.values)) for look_up in lookups)
-            offset = pieces.knot_offset(argument, self.width_bits)
-            factor = pieces.gate_factor(offset, base, slope, bend[0] if bend else None, multiply)
+            factor = factor_of(multiply(x, words(constants(self.shrink, "int32"))).clip(low, high))
             # Dropping the low half first moves no product past a tie, since there are none.
             upper = ((x.to("int32") * factor.to("int32")) >> 16).to("int16")
             centred = multiply(upper, words(constants(self.divisor, "int32")))

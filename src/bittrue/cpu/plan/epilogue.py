@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bittrue.arith.bounds import Interval
-from bittrue.arith.pieces import ARGUMENT_BITS, LARGEST_ARGUMENT, PIECES, WORD
+from bittrue.arith.lanes import Array
+from bittrue.arith.pieces import ARGUMENT_BITS, LARGEST_ARGUMENT, PIECES, WORD, gate_ramp
 from bittrue.arith.rounding import MAGIC_BITS, float_form_is_exact
 from bittrue.cpu.kernels import activations
 from bittrue.cpu.kernels.activations import Curve
@@ -91,21 +92,30 @@ def fastest_scaler(context: Context, rescale: Rescale, sums: Interval, bits: int
 def _gate(context: Context, gate: Gate, layer: Rescaling) -> activations.Gate:
     bounds = () if layer is gate else (layer.clamp.low, layer.clamp.high)
     binds = bounds and (bounds[0].max() > WORD[0] or bounds[1].min() < WORD[1])
-    ends = np.array([gate.first, gate.first + PIECES]) * 2**gate.width_bits - [0, 1]
-    names = ("bases", "slopes", "bends")[: 2 + bool(gate.bends.any())]
-    pack = context.isa.pack_words
+    ends, factor = _gate_factor(context, gate)
     return activations.Gate(
         limits=tuple(context.table(gate, f"limit {n}", b) for n, b in enumerate(bounds) if binds),
         shrink=context.table(gate, "shrink", gate.shrink.astype(np.int32)),
-        width_bits=gate.width_bits,
         domain=context.table(gate, "domain", ends.astype(np.int16)),
-        coefficients=tuple(
-            context.table(gate, name, pack(np.roll(getattr(gate, name), gate.first)))
-            for name in names
-        ),
+        factor=factor,
         divisor=context.table(gate, "divisor", np.int32(1) << (31 - gate.shift)),
         is_wide=gate.output.dtype == "uint16",
     )
+
+
+def _gate_factor(
+    context: Context, gate: Gate
+) -> tuple[Array, activations.GatePieces | activations.Ramp]:
+    """With the ends of its domain."""
+    if ramp := gate_ramp(gate.width_bits, gate.first, gate.bases, gate.slopes, gate.bends):
+        ends, line = np.split(np.array(ramp), 2)
+        return ends, activations.Ramp(context.table(gate, "line", line.astype(np.int16)))
+    coefficients = tuple(
+        context.table(gate, name, context.isa.pack_words(np.roll(getattr(gate, name), gate.first)))
+        for name in ("bases", "slopes", "bends")[: 2 + bool(gate.bends.any())]
+    )
+    ends = np.array([gate.first, gate.first + PIECES]) * 2**gate.width_bits - [0, 1]
+    return ends, activations.GatePieces(gate.width_bits, coefficients)
 
 
 def _curve(context: Context, table: Table, layer: Rescaling, scaler: Scaler | None) -> Curve:
