@@ -59,7 +59,7 @@ class Engine(Protocol):
 class Bittrue:
     isa: str | None
     name = OURS
-    libraries = ("onnx", "onnxruntime")
+    libraries = ("bittrue.model.creation",)
 
     @property
     def suffix(self) -> str:

@@ -13,13 +13,15 @@ from bittrue.report.timing import take_turns
 Files = Mapping[str, tuple[Engine, Path]]
 
 ROUNDS = 3
+SHORT_ROUNDS = 40  # a shared core changes speed within a second, and all engines should meet that
 
 
 def median_ms(files: Files, x: Tensor, threads: int, seconds: float) -> dict[str, float]:
     """For a batch, each engine has the time of its fastest mode."""
     if len(x) == 1:
         calls = {name: partial(e.load(path, threads), x) for name, (e, path) in files.items()}
-        return {name: timing.median_ms for name, timing in take_turns(calls, seconds).items()}
+        timings = take_turns(calls, seconds, rounds=SHORT_ROUNDS, pauses=threads > 1)
+        return {name: timing.median_ms for name, timing in timings.items()}
     modes = {
         (name, number): partial(call, x)
         for name, (engine, path) in files.items()

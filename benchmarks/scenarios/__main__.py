@@ -13,6 +13,7 @@ from benchmarks.scenarios import (
     ocr,
     overhead,
     pairs,
+    quantizing,
     strided,
     unseen,
 )
@@ -26,6 +27,7 @@ SCENARIOS = {
     "overhead": overhead,
     "strided": strided,
     "pairs": pairs,
+    "quantize": quantizing,
     "load": loading,
     "memory": memory,
     "folder": folder,
@@ -42,7 +44,7 @@ def make_parser() -> argparse.ArgumentParser:
     parsers = {name: commands.add_parser(name, help=s.__doc__) for name, s in SCENARIOS.items()}
     for each in parsers.values():
         add_common_options(each, seconds=0.5)
-    for name in ("overhead", "pairs", "load", "memory", "folder", "exported", "cluster"):
+    for name in SCENARIOS.keys() - {"unseen", "strided", "ocr"}:
         parsers[name].add_argument("--models", nargs="+", choices=SUITE, default=["resnet50"])
     add = parsers["unseen"].add_argument
     add("files", nargs="+", type=Path, metavar="ONNX", help="float models of one RGB image")
