@@ -72,10 +72,10 @@ class Cells:
     def load(self, isa: Isa, row: Pointer, column: int, v: int) -> Value:
         """From an even column on."""
         cell, skipped = divmod(column, self.size)
-        near, far = (
-            self.entries(isa, self.place(isa, row, cell + n, v), 0) for n in (0, skipped > 0)
-        )
-        return self._blend(far, near, skipped)
+        near = self.entries(isa, self.place(isa, row, cell, v), 0)
+        if not skipped:
+            return near
+        return self._blend(self.entries(isa, self.place(isa, row, cell + 1, v), 0), near, skipped)
 
     def store(
         self, f: Frame, epilogue: Epilogue, first: Index, pixels: Sequence[Pixel], row: Pointer
@@ -115,8 +115,10 @@ class Cells:
 
     def _blend(self, leading: Value, others: Value, count: int) -> Value:
         """So many places of each cell from `leading`."""
-        lanes = range(leading.lanes or 0)
-        return leading.pick((n + len(lanes) * (n % self.size >= count) for n in lanes), others)
+        lanes, size = leading.lanes or 0, self.size
+        if count >= size:
+            return leading
+        return leading.pick((n + lanes * (n % size >= count) for n in range(lanes)), others)
 
 
 def cell_size(operand: str) -> int:

@@ -1,6 +1,7 @@
 """A direct layer and the depthwise one after it. The map between them is never stored whole."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import product
 
 from bittrue.cpu.counting import ceil_divide
@@ -136,9 +137,9 @@ class Chained(Kernel):
             taps: weights.entries(n * isa.lanes, "int32", isa.lanes)
             for n, taps in enumerate(self.across.layouts(size))
         }
+        cell = cache(partial(self.cells.load, isa, corner))
         reads = (enumerate(self.across.reads(x, size)) for x in range(len(totals)))
         for _, x, (column, taps) in sorted(
             (n, x, r) for x, each in enumerate(reads) for n, r in each
         ):
-            codes = self.cells.load(isa, corner, column, v)
-            totals[x] = isa.dot_lanes(totals[x], codes, factors[taps])
+            totals[x] = isa.dot_lanes(totals[x], cell(column, v), factors[taps])
