@@ -24,9 +24,9 @@ def batch_for(graph, shape, samples, seed=0):
 @pytest.mark.parametrize("make", [random_graph, random_mobile_graph])
 @pytest.mark.parametrize("seed", range(GRAPHS))
 def test_every_isa_gives_the_reference_bytes(seed, make):
-    graph, shape = make(seed)
+    (graph, shape), half = make(seed), seed // 4 % 2  # each fourth seed has free sizes
     # With three threads, three samples run whole and the fourth is split layer by layer.
-    assert_same_bytes(graph, batch_for(graph, shape, 4, seed))
+    assert_same_bytes(graph, batch_for(graph, shape, 4, seed), RUNNABLE[half::2])
 
 
 @pytest.mark.parametrize("make", [random_graph, random_mobile_graph])
