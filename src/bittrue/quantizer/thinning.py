@@ -14,7 +14,7 @@ from bittrue.quantizer.statistics import WindowStatistics
 STEP = 4  # codes, which are skipped only if all are zero
 LEAST_TERMS, LEAST_OUTPUTS, LEAST_PIXELS = 128, 96, 16
 STAGING_PRODUCTS = 20  # what it costs to bring a code into the order
-# A channel that is often zero suits any mate, so so much of its own rate is not counted.
+# A channel that is often zero suits any mate, so this share of its own rate is not counted.
 OWN_RATE = 0.3
 
 
@@ -46,6 +46,7 @@ def _may_thin(graph: FloatGraph, layer: Conv, source: Quantization) -> bool:
     return (
         graph.has_fixed_sizes
         and (layer.groups, window.spacing, source.dtype) == (1, None, "uint8")
+        and window.dilations == (1, 1)  # a band would be staged with all that lies between taps
         and not source.zero_point.any()
         and inputs * window.kernel[1] >= LEAST_TERMS
         and outputs >= LEAST_OUTPUTS

@@ -160,9 +160,8 @@ class Isa:
         return interleaved([each.clip(0, 255).to("uint8") for each in values])
 
     def interleave_words(self, first: Value, second: Value) -> Value:
-        """The same for four that `saturate_to_words` has made two."""
-        ordered = join([self.in_order(first), self.in_order(second)])
-        return self.interleave_bytes([ordered.part(n * self.lanes, self.lanes) for n in range(4)])
+        """The same for four that `saturate_to_words` has made two, in a set that takes cells."""
+        raise NotImplementedError
 
     def saturate_to_bytes(self, words: list[Value]) -> list[Value]:
         """Each two such registers as one of uint8, back in order."""
