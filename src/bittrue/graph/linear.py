@@ -114,7 +114,7 @@ class Convolution(Linear):
         super().check()
         if self.thin_order is not None:
             order, channels = self.thin_order, np.arange(self.input.channels)
-            require_array("the thin order", order, "int32", channels.shape, 0, channels[-1])
+            require_array("the thin order", order, "int32", channels.shape, 0, channels.size - 1)
             stays = np.array_equal(order // THIN_GROUP, channels // THIN_GROUP)
             require(
                 stays and np.array_equal(np.sort(order), channels),

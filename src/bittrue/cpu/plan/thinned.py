@@ -68,4 +68,4 @@ def _shuffles(order: Array) -> Array:
     places = np.pad(order % THIN_GROUP, (0, -len(order) % THIN_GROUP), constant_values=-1)
     places = places.reshape(-1, 1, THIN_GROUP)
     is_there = places // SHUFFLED == np.arange(THIN_GROUP // SHUFFLED)[:, None]
-    return np.where(is_there, places % SHUFFLED, -128).astype(np.int8)
+    return np.asarray(np.where(is_there, places % SHUFFLED, -128), np.int8)
