@@ -96,8 +96,9 @@ def _narrow_tensors(recipe: Recipe) -> dict[str, float]:
     for layer in (node for node in source.nodes if isinstance(node, nodes.Conv)):
         outputs = math.prod(size or 1 for size in source.shapes[layer.outputs[0]])
         products[layer.inputs[0]] += outputs * layer.weights[0].size
+    total = max(products.total(), 1)
     return {
-        name: products[name] / max(products.total(), 1)
+        name: products[name] / total
         for name in names
         if recipe.needs[name].width is Width.NARROW and name not in source.given
     }
